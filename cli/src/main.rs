@@ -1,0 +1,3 @@
+//! The `stratos` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Message passing for clusters, with quality of service.
