@@ -1,0 +1,105 @@
+//! The trait that every driver implements.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+
+use crate::{Lane, Link};
+
+/// A driver's number for a link. Numbers are small, and one is used again only after [`Driver::close`] has succeeded.
+pub type LinkId = usize;
+
+/// Opens links of one kind, and says which of them need attention.
+pub trait Driver: Send {
+    /// The name by which settings and addresses know the driver.
+    fn name(&self) -> &'static str;
+
+    /// What another process needs to reach this one: printable, with no space, `/`, `=` or `;`.
+    fn address(&self) -> String;
+
+    /// The ways to reach `address` from here, best first. There are none if this driver cannot.
+    fn routes(&self, address: &str) -> Vec<String>;
+
+    /// Starts to open a link along a route. A [`LinkEvent`] gives the outcome.
+    fn dial(&mut self, route: &str) -> io::Result<LinkId>;
+
+    /// Adds what has happened to `events`.
+    fn poll(&mut self, effort: Effort, events: &mut Events);
+
+    /// A descriptor that is readable when an armed driver has something to report.
+    fn descriptor(&self) -> Option<BorrowedFd<'_>>;
+
+    /// Prepares to sleep on the descriptor. Gives false if there is already something to report.
+    fn arm(&mut self) -> bool {
+        true
+    }
+
+    /// Undoes [`Driver::arm`], whatever that gave.
+    fn disarm(&mut self) {}
+
+    /// Ends a link, or a dial. Gives false, and must be called again, while the peer may still touch a region.
+    fn close(&mut self, link: LinkId) -> bool;
+}
+
+/// How hard a poll looks. A driver may always look harder than it is asked to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effort {
+    /// The caller is spinning and will be back at once, so a system call for quiet links can be put off.
+    Spin,
+    /// Every open link.
+    Links,
+    /// New links and dead peers too.
+    All,
+}
+
+/// What polls have found.
+#[derive(Default)]
+pub struct Events {
+    /// Links that opened or failed to. These come before `ready`.
+    pub links: Vec<LinkEvent>,
+    /// Lanes to serve.
+    pub ready: Vec<(LinkId, Ready)>,
+}
+
+/// The outcome of a dial, this side's or a peer's.
+pub enum LinkEvent {
+    /// The link can carry frames. Nothing is known yet of who is at its other end.
+    Opened(LinkId, Box<Link>),
+    /// This side's dial failed. Its number stays taken until it is closed.
+    Failed(LinkId, io::Error),
+}
+
+/// The lanes of one link that are worth a try.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Ready(u8);
+
+impl Ready {
+    /// Whether no lane is ready.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// Adds, if `ready`, that `lane` has bytes or has ended. The caller reads until it is told there is nothing more.
+    #[inline]
+    pub fn with_read(self, lane: Lane, ready: bool) -> Ready {
+        Ready(self.0 | u8::from(ready) << lane as u8)
+    }
+
+    /// Adds, if `ready`, that `lane`, which was full, may have room.
+    #[inline]
+    pub fn with_write(self, lane: Lane, ready: bool) -> Ready {
+        Ready(self.0 | u8::from(ready) << (2 + lane as u8))
+    }
+
+    /// Whether to read `lane`.
+    #[inline]
+    pub fn can_read(self, lane: Lane) -> bool {
+        self.0 & 1 << lane as u8 != 0
+    }
+
+    /// Whether to write to `lane` again.
+    #[inline]
+    pub fn can_write(self, lane: Lane) -> bool {
+        self.0 & 4 << lane as u8 != 0
+    }
+}

@@ -1,0 +1,78 @@
+//! Links, lanes and frames.
+//!
+//! Each end of each lane is an object of its own, so that a thread can take it and copy or make a system call while
+//! other threads use the rest of the link.
+
+use std::io;
+
+use crate::{Profile, Reader, Regions, Writer};
+
+/// One of a link's two streams of frames. Neither waits for the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lane {
+    /// Control and urgent small messages.
+    Express = 0,
+    /// Everything else.
+    Main = 1,
+}
+
+impl Lane {
+    /// Both lanes, in the order in which they are served.
+    pub const BOTH: [Lane; 2] = [Lane::Express, Lane::Main];
+
+    /// The longest head that a frame on this lane may have.
+    pub const fn max_head(self) -> usize {
+        match self {
+            Lane::Express => 12 * 1024,
+            Lane::Main => 36 * 1024,
+        }
+    }
+}
+
+/// An open link. Its arrays are indexed by [`Lane`].
+pub struct Link {
+    /// How to drive it.
+    pub profile: Profile,
+    /// The sending ends.
+    pub senders: [Box<dyn Sender>; 2],
+    /// The receiving ends.
+    pub receivers: [Box<dyn Receiver>; 2],
+    /// Its way of moving bytes straight between two buffers, if it has one.
+    pub regions: Option<Box<dyn Regions>>,
+}
+
+/// The sending end of a lane.
+pub trait Sender: Send {
+    /// Makes room for a frame and gives its head to fill, or `None` if the lane is full; a poll says when to retry.
+    ///
+    /// The head is not empty and at most [`Lane::max_head`]. The payload is at most [`Profile::loose_slice`], and on
+    /// the express lane head and payload together are at most `max_head`.
+    fn reserve(&mut self, head: usize, payload: usize) -> Option<Writer<'_>>;
+
+    /// Sends the reserved frame, followed by its payload.
+    ///
+    /// Gives false if the lane filled up part way. Call it again with the same payload when a poll says so.
+    fn commit(&mut self, payload: &[u8]) -> io::Result<bool>;
+
+    /// Whether the committed frames would still arrive if this process ended now.
+    fn is_settled(&self) -> bool {
+        true
+    }
+}
+
+/// The receiving end of a lane. When the peer has gone, the frames that it sent come first, and then an error.
+pub trait Receiver: Send {
+    /// The next frame, once all of its head is here. The last frame's payload must have been read to its end.
+    fn head(&mut self) -> io::Result<Option<Frame<'_>>>;
+
+    /// Reads on in the present frame's payload, of which at least `into.len()` bytes remain. 0 means "not yet".
+    fn payload(&mut self, into: &mut [u8]) -> io::Result<usize>;
+}
+
+/// A frame as it arrives: the head first, so that the reader can name the payload's destination.
+pub struct Frame<'a> {
+    /// The bytes that the sender wrote after its `reserve`.
+    pub head: Reader<'a>,
+    /// The length of the payload that follows.
+    pub payload: usize,
+}

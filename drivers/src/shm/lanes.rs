@@ -1,0 +1,151 @@
+//! The lanes of a shared-memory link, and the state that they share with the driver.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+
+use rustix::net::SendFlags;
+
+use super::bell::Bell;
+use super::ring::{Consumer, Producer, Ring};
+use super::segment::Segment;
+use crate::system::hung_up;
+use crate::{Frame, Lane, Link, Ready, Receiver, Regions, Sender, Writer};
+
+const NOT_FULL: u64 = u64::MAX;
+
+/// Lets the driver tell whether a link is ready while its lanes are in other hands.
+pub(crate) struct Watch {
+    incoming: [Ring; 2],
+    outgoing: [Ring; 2],
+    /// Each consumer's position.
+    read_at: [AtomicU64; 2],
+    /// For each producer that found its ring full, the consumer's index at the time.
+    full_at: [AtomicU64; 2],
+    pub hung_up: AtomicBool,
+    /// `None` on a link to oneself.
+    pub(super) peer: Option<Remote>,
+}
+
+/// The means to wake the process at the other end.
+pub(super) struct Remote {
+    pub segment: Segment,
+    pub bell: Bell,
+    pub socket: OwnedFd,
+}
+
+impl Watch {
+    pub fn new(incoming: [Ring; 2], outgoing: [Ring; 2]) -> Watch {
+        Watch {
+            incoming,
+            outgoing,
+            read_at: [0, 0].map(AtomicU64::new),
+            full_at: [NOT_FULL; 2].map(AtomicU64::new),
+            hung_up: AtomicBool::new(false),
+            peer: None,
+        }
+    }
+
+    /// Makes the link. Call it once.
+    pub fn link(self: &Arc<Self>, regions: Option<Box<dyn Regions>>) -> Link {
+        let sender = |lane: usize| -> Box<dyn Sender> {
+            Box::new(RingSender { producer: Producer::new(self.outgoing[lane].clone()), watch: self.clone(), lane })
+        };
+        let receiver = |lane: usize| -> Box<dyn Receiver> {
+            Box::new(RingReceiver { consumer: Consumer::new(self.incoming[lane].clone()), watch: self.clone(), lane })
+        };
+        Link { profile: super::PROFILE, senders: [0, 1].map(sender), receivers: [0, 1].map(receiver), regions }
+    }
+
+    #[inline]
+    pub fn ready(&self) -> Ready {
+        Lane::BOTH.into_iter().fold(Ready::default(), |ready, lane| {
+            let i = lane as usize;
+            let full_at = self.full_at[i].load(Relaxed);
+            ready
+                .with_read(lane, self.incoming[i].has_record(self.read_at[i].load(Relaxed)))
+                .with_write(lane, full_at != NOT_FULL && self.outgoing[i].consumed().load(Relaxed) != full_at)
+        })
+    }
+
+    /// Tells the peer, if it asked to be told, that there is a new record or new room.
+    #[inline]
+    fn notify(&self) {
+        let Some(peer) = &self.peer else { return };
+        // Pairs with the fence after arming: see `bell`.
+        fence(SeqCst);
+        if peer.segment.theirs().armed.0.load(Relaxed) != 0 {
+            peer.ring();
+        }
+    }
+}
+
+impl Remote {
+    #[cold]
+    fn ring(&self) {
+        let post = self.segment.theirs();
+        post.armed.0.store(0, SeqCst);
+        if self.bell.ring(post.bell_bit.load(Relaxed)) {
+            // A full socket wakes the peer as well as one more byte would, and a dead peer is noticed by reading.
+            let _ = rustix::net::send(&self.socket, &[0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
+        }
+    }
+}
+
+struct RingSender {
+    producer: Producer,
+    watch: Arc<Watch>,
+    lane: usize,
+}
+
+impl Sender for RingSender {
+    fn reserve(&mut self, head: usize, payload: usize) -> Option<Writer<'_>> {
+        let room = self.producer.reserve(head, payload);
+        self.watch.full_at[self.lane & 1].store(*room.as_ref().err().unwrap_or(&NOT_FULL), Relaxed);
+        room.ok()
+    }
+
+    fn commit(&mut self, payload: &[u8]) -> io::Result<bool> {
+        self.producer.commit(payload);
+        self.watch.notify();
+        Ok(true)
+    }
+}
+
+struct RingReceiver {
+    consumer: Consumer,
+    watch: Arc<Watch>,
+    lane: usize,
+}
+
+impl RingReceiver {
+    #[inline]
+    fn release(&mut self) {
+        if self.consumer.release() {
+            self.watch.notify();
+        }
+    }
+}
+
+impl Receiver for RingReceiver {
+    fn head(&mut self) -> io::Result<Option<Frame<'_>>> {
+        self.release();
+        // Read first: whatever the peer wrote before it went is then in view. Pairs with the driver's release.
+        let gone = self.watch.hung_up.load(Acquire);
+        let record = self.consumer.advance()?;
+        self.watch.read_at[self.lane & 1].store(self.consumer.position(), Relaxed);
+        match record {
+            Some(record) => Ok(Some(self.consumer.frame(record))),
+            None if gone => Err(hung_up()),
+            None => Ok(None),
+        }
+    }
+
+    fn payload(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        self.consumer.read_payload(into);
+        self.release();
+        Ok(into.len())
+    }
+}

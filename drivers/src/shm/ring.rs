@@ -1,0 +1,290 @@
+//! A ring of frames with one producer and one consumer, who do not trust each other.
+//!
+//! A record starts on a cache line with one word: the number of its lap, and the lengths of its head and payload. The
+//! consumer polls that word and no index, so a short frame and the news of it cross between cores in one line. The
+//! consumer's index goes back to the producer only now and then, and is read only when the ring seems full.
+
+use std::io;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::mapping::Mapping;
+use crate::system::invalid;
+use crate::{Frame, Reader, Writer};
+
+const LINE: usize = 64;
+const WORD: usize = 8;
+
+/// The consumer returns room once this fraction of the ring is free. Trades cache lines crossed against room unused.
+const RETURNS_PER_LAP: u64 = 8;
+
+/// The first word of a record. A record with no head means "go on at the start of the ring".
+#[derive(Clone, Copy)]
+struct Header(u64);
+
+impl Header {
+    const LAP_MASK: u64 = (1 << 24) - 1;
+
+    #[inline]
+    fn new(lap: u64, head: usize, payload: usize) -> Header {
+        Header(lap | (head as u64) << 24 | (payload as u64) << 40)
+    }
+
+    #[inline]
+    fn lap(self) -> u64 {
+        self.0 & Self::LAP_MASK
+    }
+
+    #[inline]
+    fn head(self) -> usize {
+        usize::from((self.0 >> 24) as u16)
+    }
+
+    #[inline]
+    fn payload(self) -> usize {
+        (self.0 >> 40) as usize
+    }
+
+    /// Payloads start on a line of their own, which makes long copies faster.
+    #[inline]
+    fn payload_offset(self) -> usize {
+        (WORD + self.head()).next_multiple_of(LINE)
+    }
+
+    #[inline]
+    fn record_len(self) -> usize {
+        self.payload_offset() + self.payload().next_multiple_of(LINE)
+    }
+}
+
+/// A ring's memory. A *position* counts the bytes that have ever passed through it.
+#[derive(Clone)]
+pub(crate) struct Ring {
+    data: NonNull<u8>,
+    size: u64,
+    shift: u32,
+    consumed: NonNull<AtomicU64>,
+    _mapping: Arc<Mapping>,
+}
+
+// SAFETY: the pointers lead into the mapping, which the ring keeps alive; a shared ring reads only atomics.
+unsafe impl Send for Ring {}
+// SAFETY: as above.
+unsafe impl Sync for Ring {}
+
+impl Ring {
+    /// The bytes of mapping that a ring of `size` takes. The consumer's index has two lines, which processors fetch
+    /// as a pair, to itself.
+    pub const fn footprint(size: usize) -> usize {
+        2 * LINE + size
+    }
+
+    /// The ring of `size` bytes, a power of two, whose footprint starts at `offset`.
+    pub fn new(mapping: &Arc<Mapping>, offset: usize, size: usize) -> Ring {
+        assert!(size.is_power_of_two() && size >= LINE && offset.is_multiple_of(LINE));
+        Ring {
+            consumed: mapping.at(offset, WORD).cast(),
+            data: mapping.at(offset + 2 * LINE, size),
+            size: size as u64,
+            shift: size.trailing_zeros(),
+            _mapping: mapping.clone(),
+        }
+    }
+
+    /// Counted from 1, so that fresh memory holds no record.
+    #[inline]
+    fn lap(&self, position: u64) -> u64 {
+        ((position >> self.shift) + 1) & Header::LAP_MASK
+    }
+
+    #[inline]
+    fn until_end(&self, position: u64) -> u64 {
+        self.size - (position & (self.size - 1))
+    }
+
+    #[inline]
+    fn record(&self, position: u64) -> *mut u8 {
+        self.data.as_ptr().wrapping_add((position & (self.size - LINE as u64)) as usize)
+    }
+
+    #[inline]
+    fn word(&self, position: u64) -> &AtomicU64 {
+        // SAFETY: `record` gives the start of a line inside the ring.
+        unsafe { AtomicU64::from_ptr(self.record(position).cast()) }
+    }
+
+    /// The position up to which the consumer has returned room. It is the peer's word, so it is never an address.
+    #[inline]
+    pub fn consumed(&self) -> &AtomicU64 {
+        // SAFETY: `new` checked that the word is inside the mapping and aligned.
+        unsafe { self.consumed.as_ref() }
+    }
+
+    #[inline]
+    fn header(&self, position: u64) -> Option<Header> {
+        // Pairs with the release in `Producer::publish`.
+        let header = Header(self.word(position).load(Ordering::Acquire));
+        (header.lap() == self.lap(position)).then_some(header)
+    }
+
+    /// Whether a consumer at `position` has a record to read.
+    #[inline]
+    pub fn has_record(&self, position: u64) -> bool {
+        self.header(position).is_some()
+    }
+}
+
+/// The writing end. A record may take up to a quarter of the ring.
+pub(crate) struct Producer {
+    ring: Ring,
+    position: u64,
+    consumed: u64,
+    reserved: Option<Header>,
+}
+
+impl Producer {
+    pub fn new(ring: Ring) -> Producer {
+        Producer { ring, position: 0, consumed: 0, reserved: None }
+    }
+
+    /// Makes room for a record, or gives the consumer's index that has to change first.
+    #[inline]
+    pub fn reserve(&mut self, head: usize, payload: usize) -> Result<Writer<'_>, u64> {
+        let header = Header::new(0, head, payload);
+        let len = header.record_len() as u64;
+        assert!(head > 0 && header.head() == head && header.payload() == payload && len <= self.ring.size / 4);
+        if len > self.ring.until_end(self.position) || !self.fits(len) {
+            self.make_room(len)?;
+        }
+        self.reserved = Some(header);
+        // SAFETY: the record lies between the position and the ring's end, in room that the consumer has returned.
+        Ok(unsafe { Writer::from_raw(self.ring.record(self.position).add(WORD), head) })
+    }
+
+    #[inline]
+    fn fits(&self, len: u64) -> bool {
+        (self.position + len).wrapping_sub(self.consumed) <= self.ring.size
+    }
+
+    #[cold]
+    fn make_room(&mut self, len: u64) -> Result<(), u64> {
+        let until_end = self.ring.until_end(self.position);
+        let skip = if len > until_end { until_end } else { 0 };
+        // Pairs with the release in `Consumer::release`.
+        self.consumed = self.ring.consumed().load(Ordering::Acquire);
+        if !self.fits(skip + len) {
+            return Err(self.consumed);
+        }
+        if skip > 0 {
+            self.publish(Header(0), skip);
+        }
+        Ok(())
+    }
+
+    /// Completes the reserved record and shows it to the consumer.
+    #[inline]
+    pub fn commit(&mut self, payload: &[u8]) {
+        let header = self.reserved.take().expect("a commit follows a reserve");
+        if header.payload() > 0 {
+            let record = self.ring.record(self.position);
+            // SAFETY: `reserve` made room for this many bytes at this offset.
+            unsafe { Writer::from_raw(record.add(header.payload_offset()), header.payload()) }.put_bytes(payload);
+        }
+        self.publish(header, header.record_len() as u64);
+    }
+
+    #[inline]
+    fn publish(&mut self, header: Header, len: u64) {
+        let next = self.position + len;
+        // Old payload may by chance look like the next record's header. It is never a record still unread, whose lap
+        // is the one before. Looking first keeps the line out of this core's hands in the usual case.
+        let stale = Header(self.ring.word(next).load(Ordering::Relaxed));
+        if stale.lap() == self.ring.lap(next) {
+            self.ring.word(next).store(!stale.0, Ordering::Relaxed);
+        }
+        self.ring.word(self.position).store(header.0 | self.ring.lap(self.position), Ordering::Release);
+        self.position = next;
+    }
+}
+
+/// The reading end.
+pub(crate) struct Consumer {
+    ring: Ring,
+    /// Of the next record.
+    position: u64,
+    released: u64,
+    /// What is left of the last record's payload, as an offset in the ring and a length.
+    payload: (usize, usize),
+}
+
+impl Consumer {
+    pub fn new(ring: Ring) -> Consumer {
+        Consumer { ring, position: 0, released: 0, payload: (0, 0) }
+    }
+
+    #[inline]
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// Steps to the next record, if there is one, and gives what `frame` needs to read it.
+    #[inline]
+    pub fn advance(&mut self) -> io::Result<Option<Record>> {
+        let Some(mut header) = self.ring.header(self.position) else { return Ok(None) };
+        if header.head() == 0 {
+            self.position += self.ring.until_end(self.position);
+            let Some(first) = self.ring.header(self.position) else { return Ok(None) };
+            header = first;
+        }
+        let len = header.record_len() as u64;
+        if header.head() == 0 || len > self.ring.until_end(self.position) {
+            return Err(invalid("a record does not fit its ring"));
+        }
+        let offset = (self.position & (self.ring.size - 1)) as usize;
+        self.payload = (offset + header.payload_offset(), header.payload());
+        self.position += len;
+        Ok(Some(Record { offset, header }))
+    }
+
+    /// The frame of a record that this consumer's `advance` gave.
+    #[inline]
+    pub fn frame(&self, record: Record) -> Frame<'_> {
+        Frame { head: self.bytes(record.offset + WORD, record.header.head()), payload: record.header.payload() }
+    }
+
+    #[inline]
+    fn bytes(&self, offset: usize, len: usize) -> Reader<'_> {
+        assert!((offset + len) as u64 <= self.ring.size);
+        // SAFETY: just checked.
+        unsafe { Reader::from_raw(self.ring.data.as_ptr().add(offset), len) }
+    }
+
+    /// Reads on in the last record's payload.
+    pub fn read_payload(&mut self, into: &mut [u8]) {
+        let (offset, left) = self.payload;
+        self.bytes(offset, left).copy_to(into);
+        self.payload = (offset + into.len(), left - into.len());
+    }
+
+    /// Returns the room of the records read so far, if there is enough to be worth it. Says whether it did.
+    #[inline]
+    pub fn release(&mut self) -> bool {
+        let due = self.position - self.released >= self.ring.size / RETURNS_PER_LAP && self.payload.1 == 0;
+        if due {
+            self.released = self.position;
+            self.ring.consumed().store(self.position, Ordering::Release);
+        }
+        due
+    }
+}
+
+/// Where a checked record lies.
+pub(crate) struct Record {
+    offset: usize,
+    header: Header,
+}
+
+#[cfg(test)]
+#[path = "ring_tests.rs"]
+mod tests;

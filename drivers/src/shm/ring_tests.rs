@@ -1,0 +1,78 @@
+use std::collections::VecDeque;
+
+use ntest::timeout;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+const SIZE: usize = 2048;
+
+fn ring() -> (Ring, Producer, Consumer) {
+    let ring = Ring::new(&Arc::new(Mapping::create(Ring::footprint(SIZE)).unwrap().0), 0, SIZE);
+    (ring.clone(), Producer::new(ring.clone()), Consumer::new(ring))
+}
+
+fn push(producer: &mut Producer, head: &[u8], payload: &[u8]) -> bool {
+    let Ok(mut writer) = producer.reserve(head.len(), payload.len()) else { return false };
+    writer.put_bytes(head);
+    producer.commit(payload);
+    true
+}
+
+fn pop(consumer: &mut Consumer) -> Option<(Vec<u8>, Vec<u8>)> {
+    let record = consumer.advance().unwrap()?;
+    let mut frame = consumer.frame(record);
+    let (mut head, mut payload) = (vec![0; frame.head.len()], vec![0; frame.payload]);
+    frame.head.copy_to(&mut head);
+    consumer.read_payload(&mut payload);
+    consumer.release();
+    Some((head, payload))
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    #[timeout(60_000)]
+    fn behaves_as_a_queue(steps in prop::collection::vec(prop::option::of((1..120_usize, 0..380_usize)), 0..400)) {
+        let (_, mut producer, mut consumer) = ring();
+        let mut model = VecDeque::new();
+        for (n, step) in steps.into_iter().enumerate() {
+            let Some((head, payload)) = step else {
+                assert_eq!(pop(&mut consumer), model.pop_front());
+                continue;
+            };
+            let frame = (vec![n as u8; head], vec![!n as u8; payload]);
+            if push(&mut producer, &frame.0, &frame.1) {
+                model.push_back(frame);
+            } else {
+                assert!(!model.is_empty(), "an empty ring refused a frame");
+            }
+        }
+    }
+}
+
+#[test]
+#[timeout(60_000)]
+fn old_payload_is_never_taken_for_a_header() {
+    let (ring, mut producer, mut consumer) = ring();
+    let forged = [Header::new(2, 8, 0).0; 56];
+    while ring.lap(producer.position) == 1 {
+        assert!(push(&mut producer, &[1], bytemuck::cast_slice(&forged)));
+        assert!(pop(&mut consumer).is_some());
+    }
+    for _ in 0..SIZE / LINE {
+        assert!(push(&mut producer, &[2], &[]));
+        assert_eq!(pop(&mut consumer), Some((vec![2], vec![])));
+        assert_eq!(pop(&mut consumer), None);
+    }
+}
+
+#[test]
+#[timeout(60_000)]
+fn a_record_that_runs_past_the_end_is_an_error() {
+    let (ring, _, mut consumer) = ring();
+    ring.word(0).store(Header::new(1, 8, SIZE).0, Ordering::Release);
+    assert_eq!(consumer.advance().err().map(|error| error.kind()), Some(io::ErrorKind::InvalidData));
+}

@@ -1,0 +1,94 @@
+//! The figures of a simulated network.
+
+use std::time::Duration;
+
+use crate::Profile;
+
+/// What the links of a simulated network are like.
+///
+/// The default moves a byte each nanosecond, 5 µs from end to end, with queues of 64 KiB. Its tight slices are 8 KiB
+/// in a window of 32 KiB, and its loose slices are 64 KiB.
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub(super) latency: u64,
+    bandwidth: u64,
+    pub(super) queue: usize,
+    pub(super) cpu_bound: bool,
+    pub(super) regions: bool,
+    measured: bool,
+    gather: u64,
+}
+
+impl Default for Model {
+    fn default() -> Model {
+        Model {
+            latency: 5_000,
+            bandwidth: 1_000_000_000,
+            queue: 64 * 1024,
+            cpu_bound: false,
+            regions: false,
+            measured: false,
+            gather: 0,
+        }
+    }
+}
+
+impl Model {
+    /// Sets the time that a byte takes from one port to another.
+    pub fn latency(self, latency: Duration) -> Model {
+        Model { latency: latency.as_nanos() as u64, ..self }
+    }
+
+    /// Sets the speed of a port in each direction, in bytes per second. 0 counts as 1.
+    pub fn bandwidth(self, bytes_per_second: u64) -> Model {
+        Model { bandwidth: bytes_per_second.max(1), ..self }
+    }
+
+    /// Sets the bytes sent and not yet read at which a lane is full.
+    pub fn queue(self, bytes: usize) -> Model {
+        Model { queue: bytes.max(1), ..self }
+    }
+
+    /// Makes a node's two directions share one port, as they share the CPU on shared memory.
+    pub fn cpu_bound(self) -> Model {
+        Model { cpu_bound: true, ..self }
+    }
+
+    /// Offers regions as an RDMA card does: calls often answer "try again", and copies finish late and out of order.
+    pub fn rdma(self) -> Model {
+        Model { regions: true, ..self }
+    }
+
+    /// Leaves the sessions to find their slices and windows by measurement, as they do on TCP between hosts.
+    pub fn measured(self) -> Model {
+        Model { measured: true, ..self }
+    }
+
+    /// Makes a link count as busy for this long after a write, so that small messages gather as they do on TCP.
+    pub fn gather(self, time: Duration) -> Model {
+        Model { gather: time.as_nanos() as u64, ..self }
+    }
+
+    /// The nanoseconds for which `bytes` occupy a port.
+    pub(super) fn duration(&self, bytes: usize) -> u64 {
+        (bytes as u64 * 1_000_000_000).div_ceil(self.bandwidth)
+    }
+
+    pub(super) fn profile(&self) -> Profile {
+        const KIB: usize = 1024;
+        Profile {
+            rail: 0,
+            cpu_bound: self.cpu_bound,
+            inline: self.gather == 0,
+            eager_limit: 8 * KIB,
+            loose_slice: 64 * KIB,
+            tight_slice: 8 * KIB..=if self.measured { 64 * KIB } else { 8 * KIB },
+            window: if self.measured { 16 * KIB..=16 * KIB * KIB } else { 32 * KIB..=32 * KIB },
+            bandwidth: if self.measured { 1e8 } else { self.bandwidth as f64 },
+            round_trip: 4 * self.latency,
+            gather: self.gather,
+            regions_from: 32 * KIB,
+            region_slice: 64 * KIB,
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! The state of a simulated network: its nodes, its links, and what is in flight.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use super::Model;
+use super::regions::Card;
+use crate::{Direction, Lane, LinkId, Ready, RegionCopy};
+
+/// One frame, or one copy between regions, as it was handed to the network.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Transit {
+    /// When.
+    pub time: Duration,
+    /// The node that the bytes leave.
+    pub from: usize,
+    /// The node that they go to.
+    pub to: usize,
+    /// Whether they take the express lane.
+    pub express: bool,
+    /// Bytes of control and of eager messages. 0 for a copy between regions.
+    pub head: usize,
+    /// Bytes of a slice.
+    pub payload: usize,
+}
+
+/// Ends are numbered in pairs, so the other end of a link is `end ^ 1`.
+pub(super) type EndId = usize;
+
+#[derive(Default)]
+pub(super) struct Node {
+    /// By link id.
+    pub ends: Vec<EndId>,
+    pub opened: Vec<LinkId>,
+    pub ready: Vec<(LinkId, Ready)>,
+    /// When each port is next free: outgoing, then incoming.
+    free_at: [u64; 2],
+    removed: bool,
+}
+
+#[derive(Default)]
+pub(super) struct End {
+    node: usize,
+    id: LinkId,
+    pub closed: bool,
+    /// By lane: frames that have arrived, where `None` is the lane's end.
+    pub inbox: [VecDeque<Option<Packet>>; 2],
+    /// By lane: bytes sent from here and not yet read.
+    pub queued: [usize; 2],
+    pub awaits_room: [bool; 2],
+    pub card: Card,
+}
+
+pub(super) struct Packet {
+    pub head: Vec<u8>,
+    pub payload: Vec<u8>,
+}
+
+pub(super) enum Cargo {
+    Frame(Lane, Option<Packet>),
+    Copy(RegionCopy),
+}
+
+/// Something that an end sent or started.
+struct Flight {
+    end: EndId,
+    cargo: Cargo,
+    /// The port that it has yet to pass, and for how long.
+    port_ahead: Option<(usize, u64)>,
+}
+
+pub(super) struct World {
+    pub model: Model,
+    pub now: u64,
+    pub nodes: Vec<Node>,
+    pub ends: Vec<End>,
+    pub log: Vec<Transit>,
+    /// By time, then by order of scheduling.
+    flights: BTreeMap<(u64, u64), Flight>,
+    scheduled: u64,
+}
+
+impl World {
+    pub fn new(model: Model) -> World {
+        World { model, now: 0, nodes: vec![], ends: vec![], log: vec![], flights: BTreeMap::new(), scheduled: 0 }
+    }
+
+    pub fn add_node(&mut self) -> usize {
+        self.nodes.push(Node::default());
+        self.nodes.len() - 1
+    }
+
+    pub fn remove_node(&mut self, node: usize) {
+        self.nodes[node].removed = true;
+        (0..self.nodes[node].ends.len()).for_each(|id| self.close(node, id));
+    }
+
+    pub fn connect(&mut self, from: usize, to: usize) -> Option<LinkId> {
+        self.nodes.get(to).filter(|node| !node.removed)?;
+        let [id, _] = [from, to].map(|node| {
+            let id = self.nodes[node].ends.len();
+            self.nodes[node].ends.push(self.ends.len());
+            self.nodes[node].opened.push(id);
+            self.ends.push(End { node, id, ..End::default() });
+            id
+        });
+        Some(id)
+    }
+
+    pub fn close(&mut self, node: usize, id: LinkId) {
+        let end = self.nodes[node].ends[id];
+        self.nodes[node].opened.retain(|&opened| opened != id);
+        self.nodes[node].ready.retain(|&(ready, _)| ready != id);
+        if !std::mem::replace(&mut self.ends[end].closed, true) {
+            Lane::BOTH.into_iter().for_each(|lane| self.launch(end, Cargo::Frame(lane, None)));
+        }
+    }
+
+    pub fn signal(&mut self, end: EndId, ready: Ready) {
+        let End { node, id, closed, .. } = self.ends[end];
+        if !closed {
+            self.nodes[node].ready.push((id, ready));
+        }
+    }
+
+    /// Puts cargo in line at the port of the node that its bytes leave.
+    pub fn launch(&mut self, end: EndId, cargo: Cargo) {
+        let (source, express, head, payload) = match &cargo {
+            Cargo::Frame(_, None) => (end, false, 0, 0),
+            Cargo::Frame(lane, Some(packet)) => (end, *lane == Lane::Express, packet.head.len(), packet.payload.len()),
+            Cargo::Copy(copy) => (end ^ usize::from(copy.direction == Direction::Pull), false, 0, copy.len),
+        };
+        let (from, to) = (self.ends[source].node, self.ends[source ^ 1].node);
+        if head + payload > 0 {
+            self.log.push(Transit { time: Duration::from_nanos(self.now), from, to, express, head, payload });
+        }
+        let duration = self.model.duration(head + payload);
+        let start = self.occupy(from, 0, duration) - duration;
+        self.schedule(start + self.model.latency, Flight { end, cargo, port_ahead: Some((to, duration)) });
+    }
+
+    /// Books a port, and gives the time at which it is free again.
+    fn occupy(&mut self, node: usize, port: usize, duration: u64) -> u64 {
+        let free_at = &mut self.nodes[node].free_at[if self.model.cpu_bound { 0 } else { port }];
+        *free_at = self.now.max(*free_at) + duration;
+        *free_at
+    }
+
+    fn schedule(&mut self, time: u64, flight: Flight) {
+        self.scheduled += 1;
+        self.flights.insert((time, self.scheduled), flight);
+    }
+
+    pub fn next_event(&self) -> Option<u64> {
+        self.flights.first_key_value().map(|(&(time, _), _)| time)
+    }
+
+    pub fn advance_to(&mut self, time: u64) {
+        while let Some(entry) = self.flights.first_entry().filter(|entry| entry.key().0 <= time) {
+            self.now = entry.key().0;
+            let mut flight = entry.remove();
+            match (flight.port_ahead.take(), flight.cargo) {
+                (Some((node, duration)), cargo) => {
+                    let late =
+                        if let Cargo::Copy(_) = cargo { self.ends[flight.end].card.lateness(duration) } else { 0 };
+                    let time = self.occupy(node, 1, duration) + late;
+                    self.schedule(time, Flight { cargo, ..flight });
+                }
+                (None, Cargo::Frame(lane, packet)) => {
+                    self.ends[flight.end ^ 1].inbox[lane as usize].push_back(packet);
+                    self.signal(flight.end ^ 1, Ready::default().with_read(lane, true));
+                }
+                (None, Cargo::Copy(copy)) => self.finish_copy(flight.end, copy),
+            }
+        }
+        self.now = self.now.max(time);
+    }
+}
