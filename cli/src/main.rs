@@ -1,3 +1,34 @@
 //! The `stratos` command.
 
-fn main() {}
+mod run;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Tools for programs that use the Stratos message-passing library
+#[derive(Parser)]
+#[command(name = "stratos", version, after_help = run::EXAMPLE)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Start the ranks of a program on this host
+    #[command(after_help = run::EXAMPLE)]
+    Run(run::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Run(args) => run::Job::from(args).run(),
+    };
+    outcome.unwrap_or_else(|error| {
+        // `eprintln!` would panic on a closed stderr.
+        let _ = writeln!(io::stderr(), "stratos: {error:#}");
+        ExitCode::FAILURE
+    })
+}
