@@ -85,7 +85,7 @@ impl Ready {
         Ready(self.0 | u8::from(ready) << lane as u8)
     }
 
-    /// Adds, if `ready`, that `lane`, which was full, may have room.
+    /// Adds, if `ready`, that `lane`, which was full, may have room. It may be said only once, until a write fails again.
     #[inline]
     pub fn with_write(self, lane: Lane, ready: bool) -> Ready {
         Ready(self.0 | u8::from(ready) << (2 + lane as u8))

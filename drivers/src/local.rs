@@ -40,7 +40,7 @@ impl Driver for Local {
 
     fn poll(&mut self, _effort: Effort, events: &mut Events) {
         events.links.extend(self.opened.take().map(|link| LinkEvent::Opened(0, link)));
-        events.ready.extend(self.watch.iter().map(|watch| (0, watch.ready())).filter(|(_, ready)| !ready.is_empty()));
+        events.ready.extend(self.watch.iter().map(|watch| (0, watch.report())).filter(|(_, ready)| !ready.is_empty()));
     }
 
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {

@@ -70,6 +70,16 @@ impl Watch {
         })
     }
 
+    /// Like `ready`, but tells of new room only once.
+    #[inline]
+    pub fn report(&self) -> Ready {
+        let ready = self.ready();
+        for lane in Lane::BOTH.into_iter().filter(|&lane| ready.can_write(lane)) {
+            self.full_at[lane as usize].store(NOT_FULL, Relaxed);
+        }
+        ready
+    }
+
     /// Tells the peer, if it asked to be told, that there is a new record or new room.
     #[inline]
     fn notify(&self) {

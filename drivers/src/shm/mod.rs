@@ -250,7 +250,7 @@ impl Driver for Shm {
             self.answer_bell();
         }
         for link in &mut self.hot {
-            let ready = link.watch.ready();
+            let ready = link.watch.report();
             if !ready.is_empty() {
                 link.used = true;
                 events.ready.push((link.id, ready));

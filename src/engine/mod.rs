@@ -1,0 +1,129 @@
+//! The engine: joins the protocol core to the drivers, under one lock.
+//!
+//! The lock covers matching and scheduling. To copy a slice or make a system call, a thread *claims* one end of a lane
+//! by taking it out of its link, and works on it with the lock released. A link is torn down, and its requests give
+//! their buffers back, only when no claim is open.
+
+mod connect;
+mod ending;
+mod link;
+mod post;
+mod progress;
+mod read;
+mod regions;
+mod write;
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use slab::Slab;
+use stratos_drivers::{Driver, Events};
+use stratos_pioman::Source;
+
+use self::connect::Contact;
+use self::link::{Link, LinkKey};
+pub(crate) use self::post::{receive, receive_claimed, send, send_now};
+pub(crate) use self::progress::{flush_control, flush_gathered, progress, step};
+use crate::Key;
+use crate::protocol::handshake::{Identity, SessionId};
+use crate::protocol::{Core, Packet, PeerId, RegionOp, SELF, Time};
+
+pub(crate) type Guard<'a> = stratos_pioman::Guard<'a, Engine>;
+
+pub(crate) struct Engine {
+    pub core: Core,
+    identity: Identity,
+    key: Key,
+    drivers: Vec<DriverSlot>,
+    events: Events,
+    links: Slab<Link>,
+    /// By peer.
+    contacts: Vec<Contact>,
+    by_id: FxHashMap<SessionId, PeerId>,
+    /// By lane: the links to read from, and those whose unfinished packets are worth another try.
+    readable: [VecDeque<LinkKey>; 2],
+    writable: [VecDeque<LinkKey>; 2],
+    /// Region operations that have to be asked for again.
+    retries: VecDeque<(PeerId, RegionOp)>,
+    /// Links that are half broken, or that wait to be torn down.
+    ending: Vec<LinkKey>,
+    links_ended: u64,
+    closing: bool,
+    /// The packet that the core fills next.
+    packet: Packet,
+    pace: progress::Pace,
+    gathering: Option<post::Gathering>,
+    /// Sends that had to be queued.
+    sends_queued: u32,
+}
+
+struct DriverSlot {
+    driver: Box<dyn Driver>,
+    /// By the driver's number for them.
+    links: Vec<Option<LinkKey>>,
+    /// The driver's number for each of its rails, and the core's.
+    rails: Vec<(u8, usize)>,
+}
+
+impl Engine {
+    /// `drivers` are in order of preference.
+    pub fn new(mut core: Core, drivers: Vec<Box<dyn Driver>>, identity: Identity, key: Key) -> Engine {
+        core.add_peer(identity.rank);
+        Engine {
+            core,
+            identity,
+            key,
+            drivers: drivers.into_iter().map(DriverSlot::new).collect(),
+            events: Events::default(),
+            links: Slab::new(),
+            contacts: vec![Contact::new(identity.id)],
+            by_id: [(identity.id, SELF)].into_iter().collect(),
+            readable: Default::default(),
+            writable: Default::default(),
+            retries: VecDeque::new(),
+            ending: Vec::new(),
+            links_ended: 0,
+            closing: false,
+            packet: Packet::default(),
+            pace: progress::Pace::default(),
+            gathering: None,
+            sends_queued: 0,
+        }
+    }
+
+    /// When there will be work even if nothing arrives.
+    pub fn next_timer(&self) -> Option<Time> {
+        self.core.next_timer().into_iter().chain(self.next_ending_timer()).min()
+    }
+
+    /// Whether a step would find work without a word from any driver.
+    pub fn has_work(&self) -> bool {
+        let mut queues = self.readable.iter().chain(&self.writable);
+        queues.any(|queue| !queue.is_empty()) || !self.retries.is_empty() || self.core.has_control()
+    }
+}
+
+impl DriverSlot {
+    fn new(driver: Box<dyn Driver>) -> DriverSlot {
+        DriverSlot { driver, links: Vec::new(), rails: Vec::new() }
+    }
+}
+
+impl Source for Engine {
+    #[inline]
+    fn news(&self) -> u64 {
+        self.core.news() + self.links_ended
+    }
+
+    fn arm(&mut self) -> Option<Duration> {
+        if self.has_work() || !self.drivers.iter_mut().all(|slot| slot.driver.arm()) {
+            return Some(Duration::ZERO);
+        }
+        self.next_timer().map(|time| Duration::from_nanos(time.saturating_sub(self.core.now())))
+    }
+
+    fn disarm(&mut self) {
+        self.drivers.iter_mut().for_each(|slot| slot.driver.disarm());
+    }
+}

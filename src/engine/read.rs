@@ -1,0 +1,141 @@
+//! Reading lanes: heads go to the core, and payloads to where the core says.
+
+use std::io;
+
+use stratos_drivers::{Lane, Receiver};
+use stratos_pioman::Polled;
+
+use super::Guard;
+use super::link::{Inlet, LinkKey, on_claim};
+use crate::protocol::{LONG_SEGMENT, Landing, PACKED_SLICE, PeerId, SLICE_SIZED, Violation};
+
+/// The most frames read in one step, so that a flood on one kind of lane does not starve the other.
+const MAX_FRAMES: usize = 64;
+
+/// Reads the links whose `lane` is ready, in rotation, until a request completes or a slice has been read.
+#[inline]
+pub(super) fn read_lanes(engine: &mut Guard<'_>, lane: Lane) -> Polled {
+    let (mut polled, completions) = (Polled::Idle, engine.core.requests.completions());
+    for _ in 0..MAX_FRAMES {
+        let Some(key) = engine.readable[lane as usize].pop_front() else { break };
+        let link = &mut engine.links[key];
+        link.readable[lane as usize] = false;
+        // A look that releases the lock is never idle: another thread may have left work meanwhile.
+        let inline = link.inline;
+        let read = match link.open_peer() {
+            Some(peer) => read_lane(engine, key, peer, lane),
+            None if engine.read_unopened(key, lane) => Polled::Short,
+            None => continue,
+        };
+        if read != Polled::Idle {
+            engine.note_readable(key, lane);
+        } else if inline {
+            continue;
+        }
+        polled = Polled::Short;
+        if read == Polled::Long && lane == Lane::Main {
+            return Polled::Long;
+        } else if engine.core.requests.completions() != completions {
+            break;
+        }
+    }
+    polled
+}
+
+enum Fault {
+    Lane(io::Error),
+    Peer(Violation),
+}
+
+/// Reads one frame, or on in one. `Idle` means that the lane has nothing more for now.
+#[inline]
+fn read_lane(engine: &mut Guard<'_>, key: LinkKey, peer: PeerId, lane: Lane) -> Polled {
+    let link = &mut engine.links[key];
+    if link.ended[lane as usize] {
+        return Polled::Idle;
+    }
+    // If another thread has the lane, it may have looked just too early, so the lane stays in the queue.
+    let Some(mut inlet) = link.inlets[lane as usize].take() else { return Polled::Short };
+    let read = read_frame(engine, key, peer, lane, &mut inlet);
+    engine.links[key].inlets[lane as usize] = Some(inlet);
+    match read {
+        Ok(Polled::Idle) => engine.check_goodbye(key, peer),
+        Ok(polled) => return polled,
+        Err(fault) => return handle_fault(engine, key, peer, lane, fault),
+    }
+    Polled::Idle
+}
+
+#[cold]
+fn handle_fault(engine: &mut Guard<'_>, key: LinkKey, peer: PeerId, lane: Lane, fault: Fault) -> Polled {
+    engine.links[key].ended[lane as usize] = true;
+    match fault {
+        Fault::Peer(Violation(what)) => engine.fail_link(key, peer, format!("it broke the protocol: {what}")),
+        Fault::Lane(error) if error.kind() == io::ErrorKind::InvalidData => {
+            engine.fail_link(key, peer, format!("it broke the protocol: {error}"));
+        }
+        Fault::Lane(error) => {
+            engine.handle_broken(key, error);
+            engine.check_goodbye(key, peer);
+        }
+    }
+    Polled::Short
+}
+
+#[inline]
+fn read_frame(
+    engine: &mut Guard<'_>,
+    key: LinkKey,
+    peer: PeerId,
+    lane: Lane,
+    inlet: &mut Inlet,
+) -> Result<Polled, Fault> {
+    if inlet.landing.is_none() {
+        let (inline, receiver) = (engine.links[key].inline, &mut inlet.receiver);
+        let Some(frame) = on_claim(engine, key, inline, move || receiver.head()).map_err(Fault::Lane)? else {
+            return Ok(Polled::Idle);
+        };
+        let polled = if frame.head.len() < SLICE_SIZED { Polled::Short } else { Polled::Long };
+        let landing = engine.core.handle_frame(peer, lane, frame.head, frame.payload).map_err(Fault::Peer)?;
+        let Some(landing) = landing else { return Ok(polled) };
+        inlet.landing = Some((landing, 0));
+    }
+    read_payload(engine, key, peer, inlet)
+}
+
+#[inline(never)]
+fn read_payload(engine: &mut Guard<'_>, key: LinkKey, peer: PeerId, inlet: &mut Inlet) -> Result<Polled, Fault> {
+    let Inlet { receiver, landing: slot, scratch } = inlet;
+    let (landing, filled) = slot.as_mut().expect("a payload is being read");
+    let before = *filled;
+    on_claim(engine, key, false, || land(receiver.as_mut(), landing, filled, scratch)).map_err(Fault::Lane)?;
+    if *filled == before {
+        return Ok(Polled::Idle);
+    }
+    if let Some((landing, _)) = slot.take_if(|(landing, filled)| *filled == landing.len) {
+        engine.core.handle_landed(peer, landing);
+    }
+    Ok(Polled::Long)
+}
+
+/// Reads as much of a payload as has come.
+fn land(receiver: &mut dyn Receiver, landing: &Landing, filled: &mut usize, scratch: &mut Vec<u8>) -> io::Result<()> {
+    loop {
+        let (offset, left) = (landing.offset + *filled, landing.len - *filled);
+        let Some((start, len)) = landing.layout.pieces(offset, left).next() else { return Ok(()) };
+        let count = if len == left || len >= LONG_SEGMENT {
+            // SAFETY: the buffer stays lent while the core lacks this landing and the link has a claim.
+            receiver.payload(unsafe { std::slice::from_raw_parts_mut(start, len) })?
+        } else {
+            scratch.resize(left.min(PACKED_SLICE), 0);
+            let count = receiver.payload(scratch)?;
+            // SAFETY: as above.
+            unsafe { landing.layout.scatter(offset, count, &mut scratch[..count].into()) };
+            count
+        };
+        if count == 0 {
+            return Ok(());
+        }
+        *filled += count;
+    }
+}

@@ -1,0 +1,261 @@
+//! Matching in constant time.
+//!
+//! Receives fall in four families: (a peer or any) × (a tag or any). A posted receive waits in the chain of its own
+//! key, and a message takes the oldest of the four heads that accept it. An unexpected message waits in all four of its
+//! chains, and a receive takes the head of one.
+//!
+//! Entries join their chains only when a search has to pass them. So traffic that is received in the order in which it
+//! arrives is never hashed, and each entry is indexed at most once.
+
+use rustc_hash::FxHashMap;
+use slab::Slab;
+
+/// A message's envelope, or a receive's pattern, in which `None` means any.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Key {
+    pub flow: u32,
+    pub peer: Option<u32>,
+    pub tag: Option<u64>,
+}
+
+impl Key {
+    #[inline]
+    fn accepts(&self, message: &Key) -> bool {
+        self.flow == message.flow
+            && (self.peer.is_none() || self.peer == message.peer)
+            && (self.tag.is_none() || self.tag == message.tag)
+    }
+
+    fn family(&self) -> usize {
+        usize::from(self.peer.is_none()) | usize::from(self.tag.is_none()) << 1
+    }
+
+    /// The pattern of `family` that accepts this envelope. Family 0 leaves any key as it is.
+    fn widened(&self, family: usize) -> Key {
+        Key { flow: self.flow, peer: self.peer.filter(|_| family & 1 == 0), tag: self.tag.filter(|_| family & 2 == 0) }
+    }
+}
+
+/// An entry's place in its table, until it is removed.
+pub(crate) type Place = u32;
+
+const NIL: Place = Place::MAX;
+
+/// The ends of a chain, or an entry's neighbours in one.
+#[derive(Clone, Copy)]
+struct Pair {
+    older: Place,
+    newer: Place,
+}
+
+const EMPTY: Pair = Pair { older: NIL, newer: NIL };
+
+struct Entry<T, const CHAINS: usize> {
+    value: T,
+    key: Key,
+    order: u64,
+    indexed: bool,
+    neighbours: [Pair; CHAINS],
+}
+
+/// Entries that each wait in `CHAINS` chains.
+pub(crate) struct Table<T, const CHAINS: usize> {
+    entries: Slab<Entry<T, CHAINS>>,
+    /// The entries not yet indexed. All are newer than those that are.
+    fresh: Pair,
+    chains: FxHashMap<Key, Pair>,
+    /// Indexed entries by the family of their own key, so that a search skips the empty families.
+    families: [usize; 4],
+    next_order: u64,
+}
+
+/// Receives that wait for a message.
+pub(crate) type Posted<T> = Table<T, 1>;
+
+/// Messages that wait for a receive.
+pub(crate) type Unexpected<T> = Table<T, 4>;
+
+impl<T, const CHAINS: usize> Table<T, CHAINS> {
+    pub fn new() -> Self {
+        Table { entries: Slab::new(), fresh: EMPTY, chains: FxHashMap::default(), families: [0; 4], next_order: 0 }
+    }
+
+    #[inline]
+    pub fn insert(&mut self, key: Key, value: T) -> Place {
+        self.next_order += 1;
+        let entry = Entry { value, key, order: self.next_order, indexed: false, neighbours: [EMPTY; CHAINS] };
+        let place = self.entries.insert(entry) as Place;
+        Self::link(&mut self.entries, &mut self.fresh, 0, place);
+        place
+    }
+
+    pub fn get(&self, place: Place) -> &T {
+        &self.entries[place as usize].value
+    }
+
+    #[inline]
+    pub fn remove(&mut self, place: Place) -> T {
+        if self.entries[place as usize].indexed {
+            self.unindex(place);
+        } else {
+            Self::unlink(&mut self.entries, &mut self.fresh, 0, place);
+        }
+        self.entries.remove(place as usize).value
+    }
+
+    /// The places of the entries that `wanted` picks, oldest first. It looks at them all.
+    pub fn select(&self, wanted: impl Fn(&Key) -> bool) -> Vec<Place> {
+        let mut picked: Vec<_> = self.entries.iter().filter(|(_, entry)| wanted(&entry.key)).collect();
+        picked.sort_by_key(|(_, entry)| entry.order);
+        picked.into_iter().map(|(place, _)| place as Place).collect()
+    }
+
+    #[inline]
+    fn link(entries: &mut Slab<Entry<T, CHAINS>>, ends: &mut Pair, chain: usize, place: Place) {
+        entries[place as usize].neighbours[chain] = Pair { older: ends.newer, newer: NIL };
+        match std::mem::replace(&mut ends.newer, place) {
+            NIL => ends.older = place,
+            last => entries[last as usize].neighbours[chain].newer = place,
+        }
+    }
+
+    #[inline]
+    fn unlink(entries: &mut Slab<Entry<T, CHAINS>>, ends: &mut Pair, chain: usize, place: Place) {
+        let Pair { older, newer } = entries[place as usize].neighbours[chain];
+        match older {
+            NIL => ends.older = newer,
+            _ => entries[older as usize].neighbours[chain].newer = newer,
+        }
+        match newer {
+            NIL => ends.newer = older,
+            _ => entries[newer as usize].neighbours[chain].older = older,
+        }
+    }
+
+    #[inline(never)]
+    fn index(&mut self, place: Place) {
+        Self::unlink(&mut self.entries, &mut self.fresh, 0, place);
+        let entry = &mut self.entries[place as usize];
+        entry.indexed = true;
+        let key = entry.key;
+        self.families[key.family()] += 1;
+        for chain in 0..CHAINS {
+            Self::link(&mut self.entries, self.chains.entry(key.widened(chain)).or_insert(EMPTY), chain, place);
+        }
+    }
+
+    #[inline(never)]
+    fn unindex(&mut self, place: Place) {
+        let key = self.entries[place as usize].key;
+        self.families[key.family()] -= 1;
+        for chain in 0..CHAINS {
+            if let std::collections::hash_map::Entry::Occupied(mut ends) = self.chains.entry(key.widened(chain)) {
+                Self::unlink(&mut self.entries, ends.get_mut(), chain, place);
+                if ends.get().older == NIL {
+                    ends.remove();
+                }
+            }
+        }
+    }
+
+    /// The oldest fresh entry that matches. Those before it are indexed on the way.
+    #[inline]
+    fn search_fresh(&mut self, matches: impl Fn(&Key) -> bool) -> Option<Place> {
+        loop {
+            let place = self.fresh.older;
+            if matches(&self.entries.get(place as usize)?.key) {
+                return Some(place);
+            }
+            self.index(place);
+        }
+    }
+}
+
+impl<T> Posted<T> {
+    /// The oldest receive that accepts a message.
+    #[inline]
+    pub fn find_receive(&mut self, message: &Key) -> Option<Place> {
+        let indexed = if self.chains.is_empty() { None } else { self.oldest_head(message) };
+        indexed.or_else(|| self.search_fresh(|pattern| pattern.accepts(message)))
+    }
+
+    #[inline(never)]
+    fn oldest_head(&self, message: &Key) -> Option<Place> {
+        let families = (0..4).filter(|&family| self.families[family] > 0);
+        let heads = families.filter_map(|family| Some(self.chains.get(&message.widened(family))?.older));
+        heads.min_by_key(|&place| self.entries[place as usize].order)
+    }
+}
+
+impl<T> Unexpected<T> {
+    /// The oldest message that a receive accepts.
+    #[inline]
+    pub fn find_message(&mut self, pattern: &Key) -> Option<Place> {
+        if self.entries.is_empty() {
+            return None;
+        }
+        let indexed = self.chains.get(pattern).map(|ends| ends.older);
+        indexed.or_else(|| self.search_fresh(|message| pattern.accepts(message)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[derive(Clone, Debug)]
+    enum Step {
+        Arrive(Key),
+        Post(Key),
+        Cancel(usize),
+    }
+
+    fn step() -> impl Strategy<Value = Step> {
+        let any = prop::option::of;
+        prop_oneof![
+            4 => (0..2_u32, 0..3_u32, 0..3_u64)
+                .prop_map(|(flow, peer, tag)| Step::Arrive(Key { flow, peer: Some(peer), tag: Some(tag) })),
+            4 => (0..2_u32, any(0..3_u32), prop::option::of(0..3_u64))
+                .prop_map(|(flow, peer, tag)| Step::Post(Key { flow, peer, tag })),
+            1 => (0..8_usize).prop_map(Step::Cancel),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        #[ntest::timeout(60_000)]
+        fn matches_as_two_plain_lists_do(steps in prop::collection::vec(step(), 0..200)) {
+            let (mut posted, mut unexpected) = (Posted::new(), Unexpected::new());
+            let (mut receives, mut messages) = (Vec::<(Key, usize, Place)>::new(), Vec::<(Key, usize)>::new());
+            for (n, step) in steps.into_iter().enumerate() {
+                match step {
+                    Step::Arrive(key) => {
+                        let expected = receives.iter().position(|r| r.0.accepts(&key)).map(|i| receives.remove(i).1);
+                        assert_eq!(posted.find_receive(&key).map(|place| posted.remove(place)), expected);
+                        if expected.is_none() {
+                            unexpected.insert(key, n);
+                            messages.push((key, n));
+                        }
+                    }
+                    Step::Post(key) => {
+                        let expected = messages.iter().position(|m| key.accepts(&m.0)).map(|i| messages.remove(i).1);
+                        assert_eq!(unexpected.find_message(&key).map(|place| unexpected.remove(place)), expected);
+                        if expected.is_none() {
+                            receives.push((key, n, posted.insert(key, n)));
+                        }
+                    }
+                    Step::Cancel(i) if i < receives.len() => {
+                        let (_, n, place) = receives.remove(i);
+                        assert_eq!(posted.remove(place), n);
+                    }
+                    Step::Cancel(_) => {}
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! The protocol core: the collect layer, matching, and the wire protocol.
+//!
+//! It does no I/O and is handed its clock. Calls named `post_*` and `handle_*` feed it; those named `poll_*` draw from
+//! it what there is to send. The engine joins it to drivers.
+//!
+//! A message goes down through [`send`] (its flow's queue) and [`transmit`] (packets), and up through [`receive`]. If it
+//! is large, [`outbound`] and [`inbound`] run its rendezvous, and [`regions`] its direct copies.
+
+mod ceiling;
+mod credit;
+mod departure;
+mod flows;
+pub(crate) mod handshake;
+mod inbound;
+mod matching;
+mod outbound;
+mod peer;
+mod rail;
+mod receive;
+mod regions;
+mod requests;
+mod retune;
+mod send;
+mod stream;
+mod transmit;
+mod window;
+mod wire;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use slab::Slab;
+use slotmap::SlotMap;
+use stratos_drivers::{Lane, Profile};
+use stratos_strategies::Strategy;
+
+pub(crate) use self::credit::Limits;
+use self::credit::Pool;
+pub(crate) use self::flows::FlowId;
+use self::flows::Flows;
+use self::inbound::Inbound;
+pub(crate) use self::inbound::Landing;
+use self::matching::{Posted, Unexpected};
+use self::outbound::Outbound;
+pub(crate) use self::outbound::{LONG_SEGMENT, PACKED_SLICE};
+use self::peer::{Control, PeerState};
+use self::rail::Rail;
+pub(crate) use self::receive::{Arrival, Pattern, Sink};
+use self::regions::CopyInFlight;
+pub(crate) use self::regions::RegionOp;
+use self::requests::Requests;
+pub(crate) use self::requests::{Notify, Outcome, QueueId, RequestId};
+pub(crate) use self::send::SendOptions;
+pub(crate) use self::transmit::{MainStep, Packet, SLICE_SIZED};
+pub(crate) use self::wire::{Eager, Violation};
+use crate::{Error, Peer, Result};
+
+/// A peer's index in the core. The session itself is [`SELF`].
+pub(crate) type PeerId = u32;
+
+pub(crate) const SELF: PeerId = 0;
+
+/// Nanoseconds on the core's clock.
+pub(crate) type Time = u64;
+
+/// Gives the time, real or virtual. The small path never calls it.
+pub(crate) type Clock = Box<dyn Fn() -> Time + Send>;
+
+slotmap::new_key_type! {
+    /// A rendezvous at its sender. Its bits name the message on the wire.
+    pub(crate) struct OutboundId;
+    /// A rendezvous at its receiver.
+    pub(crate) struct InboundId;
+}
+
+pub(crate) struct Core {
+    strategy: Arc<Strategy>,
+    clock: Clock,
+    /// Marks the [`Peer`]s that this session gives out.
+    stamp: u32,
+    pub requests: Requests,
+    flows: Flows,
+    peers: Vec<PeerState>,
+    open_links: usize,
+    rails: Vec<Rail>,
+    next_rail: usize,
+    posted: Posted<(RequestId, Sink)>,
+    unexpected: Unexpected<Arrival>,
+    /// Counts what a blocked probe or dial watches for: unexpected messages, and links that open or end.
+    arrivals: u64,
+    outbound: SlotMap<OutboundId, Outbound>,
+    inbound: SlotMap<InboundId, Inbound>,
+    /// By lane: the credit, and the peers that could not get all they need of it.
+    pools: [Pool; 2],
+    starved: [VecDeque<PeerId>; 2],
+    /// The lanes with work that no rail schedules: all of an express lane's, and a main lane's control.
+    attention: VecDeque<(PeerId, Lane)>,
+    region_ops: VecDeque<(PeerId, RegionOp)>,
+    copies: Slab<CopyInFlight>,
+    /// Numbers messages in their order of arrival.
+    next_order: u64,
+    closing: bool,
+}
+
+impl Core {
+    pub fn new(strategy: Strategy, limits: Limits, clock: Clock, stamp: u32) -> Core {
+        Core {
+            strategy: Arc::new(strategy),
+            clock,
+            stamp,
+            requests: Requests::default(),
+            flows: Flows::default(),
+            peers: Vec::new(),
+            open_links: 0,
+            rails: Vec::new(),
+            next_rail: 0,
+            posted: Posted::new(),
+            unexpected: Unexpected::new(),
+            arrivals: 0,
+            outbound: SlotMap::with_key(),
+            inbound: SlotMap::with_key(),
+            pools: Lane::BOTH.map(|lane| Pool::new(lane, limits)),
+            starved: Default::default(),
+            attention: VecDeque::new(),
+            region_ops: VecDeque::new(),
+            copies: Slab::new(),
+            next_order: 0,
+            closing: false,
+        }
+    }
+
+    pub fn now(&self) -> Time {
+        (self.clock)()
+    }
+
+    /// Changes whenever a request completes or a message becomes visible to probes.
+    #[inline]
+    pub fn news(&self) -> u64 {
+        self.requests.completions() + self.arrivals
+    }
+
+    fn take_order(&mut self) -> u64 {
+        self.next_order += 1;
+        self.next_order
+    }
+
+    pub fn add_peer(&mut self, rank: u32) -> Peer {
+        let handle = Peer { session: self.stamp, index: self.peers.len() as PeerId, rank };
+        self.peers.push(PeerState::new(handle, &self.strategy));
+        handle
+    }
+
+    pub fn peer_handle(&self, peer: PeerId) -> Peer {
+        self.peers[peer as usize].handle
+    }
+
+    /// Checks that a handle is this session's.
+    #[inline]
+    pub fn peer_id(&self, peer: Peer) -> Result<PeerId> {
+        if peer.session == self.stamp && (peer.index as usize) < self.peers.len() {
+            return Ok(peer.index);
+        }
+        Err(foreign(peer))
+    }
+
+    /// Fails if nothing more can be sent to `peer`, or come from it.
+    #[inline]
+    pub fn check_open(&self, peer: Option<PeerId>) -> Result<()> {
+        match peer.and_then(|peer| self.peers[peer as usize].gone.as_ref()) {
+            _ if self.closing => Err(Error::Closed),
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
+    }
+
+    pub fn has_gone(&self, peer: PeerId) -> bool {
+        self.peers[peer as usize].gone.is_some()
+    }
+
+    /// Adds a rail, and gives its number.
+    pub fn add_rail(&mut self, profile: Profile) -> usize {
+        self.rails.push(Rail::new(profile, &self.strategy));
+        self.rails.len() - 1
+    }
+
+    /// The link to `peer` has passed its handshake.
+    pub fn handle_link_open(&mut self, peer: PeerId, rail: usize, has_regions: bool) {
+        self.open_links += 1;
+        self.arrivals += 1;
+        let state = &mut self.peers[peer as usize];
+        state.link.open(rail, &self.rails[rail].profile, has_regions);
+        state.link.inline &= !self.closing;
+        for stream in 0..state.streams.len() {
+            self.refresh_stream(peer, stream as u32);
+        }
+        if self.flows.ceiling().is_open() {
+            self.push_control(peer, Lane::Express, Control::Announce);
+        }
+        self.refresh_link(peer);
+    }
+
+    /// The bytes and the envelopes of unexpected messages that the session holds.
+    pub fn unexpected(&self) -> (usize, usize) {
+        let held = self.peers.iter().flat_map(|peer| &peer.accounts).map(|account| account.held());
+        held.fold((0, 0), |sum, held| (sum.0 + held.0, sum.1 + held.1))
+    }
+}
+
+#[cold]
+fn foreign(peer: Peer) -> Error {
+    Error::invalid(format!("{peer} belongs to another session"))
+}

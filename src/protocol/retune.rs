@@ -1,0 +1,101 @@
+//! Opening, changing and closing a flow's QoS, with messages under way.
+
+use stratos_drivers::Lane;
+
+use super::ceiling::Ceiling;
+use super::flows::{Paced, Settings};
+use super::peer::Control;
+use super::{Core, FlowId, PeerId};
+use crate::{Qos, Result};
+
+impl Core {
+    /// Adds a handle to the flow of this label, and gives the flow this QoS.
+    pub fn open_flow(&mut self, label: u32, qos: &Qos) -> Result<FlowId> {
+        self.check_open(None)?;
+        let settings = Settings::new(qos, &self.strategy)?;
+        let flow = self.flows.acquire(label);
+        self.apply(flow, settings);
+        Ok(flow)
+    }
+
+    pub fn set_qos(&mut self, flow: FlowId, qos: &Qos) -> Result<()> {
+        self.check_open(None)?;
+        let settings = Settings::new(qos, &self.strategy)?;
+        self.apply(flow, settings);
+        Ok(())
+    }
+
+    pub fn retain_flow(&mut self, flow: FlowId) {
+        self.flows[flow].users += 1;
+    }
+
+    #[inline]
+    pub fn release_flow(&mut self, flow: FlowId) {
+        self.flows[flow].users -= 1;
+        if self.flows[flow].users == 0 {
+            self.close_flow(flow);
+        }
+    }
+
+    #[cold]
+    fn close_flow(&mut self, flow: FlowId) {
+        let (before, mut freed) = (self.flows.ceiling(), Vec::new());
+        self.flows.remove(flow, &mut freed);
+        self.announce_change(before);
+        freed.into_iter().for_each(|job| self.resume(job));
+    }
+
+    fn apply(&mut self, flow: FlowId, settings: Settings) {
+        let (before, now, mut freed) = (self.flows.ceiling(), self.now(), Vec::new());
+        if !self.flows.set(flow, settings, &self.strategy, now, &mut freed) {
+            return;
+        }
+        self.announce_change(before);
+        freed.into_iter().for_each(|job| self.resume(job));
+        // A flow whose only user is the caller's handle has no messages under way.
+        if self.flows[flow].users == 1 {
+            return;
+        }
+        for peer in 0..self.peers.len() as PeerId {
+            self.reclassify_queued(peer, flow);
+        }
+        let sends: Vec<_> = self.outbound.iter().filter(|(_, each)| each.flow == flow).map(|(id, _)| id).collect();
+        sends.into_iter().for_each(|id| self.reclassify_outbound(id));
+        let receives: Vec<_> = self.inbound.iter().filter(|(_, each)| each.is_for(flow)).map(|(id, _)| id).collect();
+        receives.into_iter().for_each(|id| self.reclassify_inbound(id));
+    }
+
+    /// Tells every peer if the ceiling is no longer what it was.
+    pub(super) fn announce_change(&mut self, before: Ceiling) {
+        if self.flows.ceiling() == before {
+            return;
+        }
+        for peer in 0..self.peers.len() as PeerId {
+            if self.peers[peer as usize].link.rail.is_some() {
+                self.push_control(peer, Lane::Express, Control::Announce);
+            }
+        }
+    }
+
+    /// Puts back in its scheduler a job that a rate cap held, if it still exists.
+    pub(super) fn resume(&mut self, job: Paced) {
+        match job {
+            Paced::Envelopes(peer, stream) => {
+                if let Some(state) = self.peers[peer as usize].streams.get_mut(stream as usize) {
+                    state.paced = false;
+                    self.refresh_stream(peer, stream);
+                    self.refresh_link(peer);
+                }
+            }
+            Paced::Outbound(id) => {
+                if let Some(outbound) = self.outbound.get_mut(id) {
+                    outbound.paced = false;
+                    let peer = outbound.peer;
+                    self.refresh_outbound(id);
+                    self.refresh_link(peer);
+                }
+            }
+            Paced::Inbound(id) => self.resume_inbound(id),
+        }
+    }
+}

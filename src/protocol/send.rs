@@ -1,0 +1,192 @@
+//! The collect layer: a send goes straight into an idle lane, or waits in its stream.
+
+use stratos_drivers::Lane;
+use stratos_strategies::{Class, Job, SMALL_MESSAGE};
+
+use super::ceiling::Ceiling;
+use super::flows::Flows;
+use super::peer::{PeerState, Work};
+use super::rail::Way;
+use super::requests::Stage;
+use super::stream::Queued;
+use super::wire::{Credit, Eager, MALFORMED, Record, Violation};
+use super::{Core, FlowId, PeerId, RequestId};
+use crate::data::Layout;
+use crate::{Copying, Error, Status};
+
+/// Set in the order of every job but a rendezvous request. Requests are tiny and start a round trip, so among equals
+/// they go first.
+pub(super) const AFTER_REQUESTS: u64 = 1 << 63;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct SendOptions {
+    pub priority: Option<i32>,
+    pub synchronous: bool,
+}
+
+/// A send that has been queued.
+pub(crate) struct Sending {
+    pub request: RequestId,
+    /// The lane that it will leave by.
+    pub lane: Lane,
+    /// It is short and not urgent, so it may wait a little for company.
+    pub can_gather: bool,
+}
+
+/// How an envelope would leave if it left now.
+pub(super) struct Route {
+    pub lane: Lane,
+    /// The whole message goes with it, credit allowing.
+    pub eager: bool,
+}
+
+impl PeerState {
+    #[inline]
+    fn route(&self, ours: Ceiling, label: u32, class: &Class, len: usize, copying: Copying) -> Route {
+        let lane = if class.is_urgent() { Lane::Express } else { Lane::Main };
+        if len <= SMALL_MESSAGE {
+            return Route { lane, eager: true };
+        }
+        // A longer eager message is a slice that cannot be cut, so only what nothing outranks may be one.
+        let eager = len <= self.link.eager_limit
+            && copying != Copying::ZeroCopy
+            && !self.is_tight(ours, label, class.standing())
+            && (lane == Lane::Main || self.allowances[Lane::Main as usize].covers(len));
+        Route { lane: if eager { Lane::Main } else { lane }, eager }
+    }
+
+    /// The route of the head of a stream, which travels in `class`.
+    pub(super) fn route_of(&self, flows: &Flows, send: &Queued, class: &Class) -> Route {
+        let flow = &flows[send.flow];
+        // A message that has been lent its class is tight or not by its own.
+        if send.synchronous || (send.len > SMALL_MESSAGE && *class != send.class) {
+            return Route { lane: if class.is_urgent() { Lane::Express } else { Lane::Main }, eager: false };
+        }
+        self.route(flows.ceiling(), flow.label, class, send.len, flow.copying())
+    }
+}
+
+impl Core {
+    /// The small path: if nothing stands in a message's way, has `write` put it on its lane. Gives whether it went.
+    #[inline]
+    pub fn send_now(
+        &mut self,
+        flow: FlowId,
+        peer: PeerId,
+        tag: u64,
+        len: usize,
+        write: impl FnOnce(Lane, Eager) -> bool,
+    ) -> bool {
+        let (ours, flow, state) = (self.flows.ceiling(), &self.flows[flow], &mut self.peers[peer as usize]);
+        let (Some(classes), true) = (&flow.shortcut, state.link.inline) else { return false };
+        let class = &classes[usize::from(len > SMALL_MESSAGE)];
+        let Route { lane, eager: true } = state.route(ours, flow.label, class, len, flow.copying()) else {
+            return false;
+        };
+        let (index, stream) = (lane as usize, state.stream_of(flow.label) as usize);
+        let idle = !state.link.busy[index] && state.queues[index].is_empty() && state.streams[stream].is_idle();
+        if !idle || !state.allowances[index].covers(len) {
+            return false;
+        }
+        let mut unmarked = state.link.unmarked;
+        if lane == Lane::Main && state.is_tight(ours, flow.label, class.standing()) {
+            unmarked += Eager::OVERHEAD + len;
+            if unmarked >= self.rails[state.link.rail()].window(Way::Out).slice() {
+                return false;
+            }
+        }
+        let stream = &mut state.streams[stream];
+        if !write(lane, Eager { flow: flow.label, seq: stream.next_seq, tag, len: len as u16 }) {
+            return false;
+        }
+        stream.take_seq();
+        state.allowances[index].spend(len);
+        state.link.unmarked = unmarked;
+        true
+    }
+
+    /// Queues a send to a peer that has not gone.
+    pub fn post_send(&mut self, flow: FlowId, peer: PeerId, tag: u64, layout: Layout, options: SendOptions) -> Sending {
+        let SendOptions { priority, synchronous } = options;
+        if let Some(priority) = priority.filter(|_| self.strategy.has_qos()) {
+            let before = self.flows.ceiling();
+            self.flows.note_priority(flow, priority);
+            self.announce_change(before);
+        }
+        let (len, order) = (layout.len(), self.take_order());
+        let class = self.flows[flow].class(&self.strategy, tag, len, priority);
+        let state = &mut self.peers[peer as usize];
+        let stream = state.stream_of(self.flows[flow].label);
+        let status = Status { peer: state.handle, tag, len };
+        let request = self.new_request(flow, status, layout, Stage::Queued { stream, order });
+
+        let state = &mut self.peers[peer as usize];
+        let can_gather = !class.is_urgent() && !synchronous && len <= SMALL_MESSAGE;
+        state.sends += 1;
+        let send = Queued { request: Some(request), flow, order, len, class, priority, synchronous };
+        let lane = state.route_of(&self.flows, &send, &class).lane;
+        if state.streams[stream as usize].push(send) {
+            self.refresh_stream(peer, stream);
+            self.refresh_link(peer);
+        }
+        Sending { request, lane, can_gather }
+    }
+
+    /// Brings a stream's job up to date with its head.
+    pub(super) fn refresh_stream(&mut self, peer: PeerId, index: u32) {
+        let state = &self.peers[peer as usize];
+        let stream = &state.streams[index as usize];
+        let new = stream.head().filter(|_| !stream.paced).and_then(|(send, class)| {
+            let Route { lane, eager } = state.route_of(&self.flows, send, &class);
+            let (order, step) = if eager {
+                (send.order | AFTER_REQUESTS, Eager::OVERHEAD + send.len)
+            } else {
+                (send.order, Record::MAX_LEN)
+            };
+            let job = Job { class, account: stream.label.into(), order, step: step as u32 };
+            (stream.lacks_credit != Some(lane)).then_some((lane, job))
+        });
+        let state = &mut self.peers[peer as usize];
+        state.streams[index as usize].placement.update(&mut state.queues, Work::Envelopes(index), new);
+    }
+
+    pub(super) fn cancel_queued(&mut self, id: RequestId, stream: u32, order: u64) {
+        let peer = self.requests.get(id).status.peer.index;
+        let state = &mut self.peers[peer as usize];
+        state.sends -= 1;
+        let queue = &mut state.streams[stream as usize];
+        queue.cancel(order);
+        // The next message may need less.
+        queue.lacks_credit = None;
+        self.refresh_stream(peer, stream);
+        self.refresh_link(peer);
+        self.fail(id, Error::Cancelled);
+    }
+
+    /// Ranks anew the messages that a flow has queued for a peer. Their order stays.
+    pub(super) fn reclassify_queued(&mut self, peer: PeerId, flow: FlowId) {
+        let (flow, state) = (&self.flows[flow], &mut self.peers[peer as usize]);
+        let Some(index) = state.find_stream(flow.label) else { return };
+        let stream = &mut state.streams[index as usize];
+        for (request, send) in stream.drain() {
+            let tag = self.requests.get(request).status.tag;
+            stream.push(Queued { class: flow.class(&self.strategy, tag, send.len, send.priority), ..send });
+        }
+        self.refresh_stream(peer, index);
+        self.refresh_link(peer);
+    }
+
+    pub(super) fn handle_credit(&mut self, peer: PeerId, credit: Credit) -> Result<(), Violation> {
+        let (state, lane) = (&mut self.peers[peer as usize], usize::from(credit.lane));
+        state.allowances.get_mut(lane).ok_or(MALFORMED)?.add(credit);
+        if state.lacking[lane].is_empty() {
+            return Ok(());
+        }
+        while let Some(stream) = self.peers[peer as usize].lacking[lane].pop() {
+            self.peers[peer as usize].streams[stream as usize].lacks_credit = None;
+            self.refresh_stream(peer, stream);
+        }
+        self.refresh_link(peer);
+        Ok(())
+    }
+}

@@ -1,0 +1,363 @@
+//! Building packets: asks the schedulers what goes next, and puts it through caps, pauses, windows and credits.
+
+use stratos_drivers::Lane;
+use stratos_strategies::Job;
+
+use super::flows::Paced;
+use super::peer::{Control, Work};
+use super::rail::Way;
+use super::requests::Stage;
+use super::window::Admission;
+use super::wire::{Announce, Eager, Mark, Record};
+use super::{Core, OutboundId, PeerId, RequestId, Time};
+use crate::data::Layout;
+
+/// A step of fewer bytes takes too little time to count as a slice.
+pub(crate) const SLICE_SIZED: usize = 4096;
+
+/// What the core has put together for one frame.
+#[derive(Default)]
+pub(crate) struct Packet {
+    pub head: Vec<u8>,
+    pub slice: Option<PacketSlice>,
+    /// The requests that are done once the driver has the frame.
+    pub(super) completes: Vec<RequestId>,
+}
+
+/// A packet's payload. Its buffer stays lent until the packet has been handed back to the core.
+pub(crate) struct PacketSlice {
+    pub layout: Layout,
+    pub offset: usize,
+    pub len: usize,
+    pub(super) of: OutboundId,
+}
+
+/// What [`Core::poll_main`] found.
+pub(crate) enum MainStep {
+    Nothing,
+    /// A packet for this peer's main lane.
+    Packet(PeerId),
+    /// A copy between regions, which is now among the region operations.
+    Copy,
+}
+
+/// A packet in the making.
+pub(super) struct Filling<'a> {
+    pub packet: &'a mut Packet,
+    pub peer: PeerId,
+    pub lane: Lane,
+    /// Read from the clock at first need.
+    now: Option<Time>,
+    /// The bytes to charge to the link.
+    pub bytes: usize,
+    /// How many of those are tight, and go in the packet.
+    pub tight: usize,
+    pub copied: bool,
+}
+
+/// What came of serving a job.
+pub(super) enum Served {
+    /// It is in the packet, or it was set aside. Try the next.
+    Next,
+    /// The packet is as full as it will get.
+    Stop,
+}
+
+impl Core {
+    /// Whether a `poll_*` could find anything.
+    #[inline]
+    pub fn has_backlog(&self) -> bool {
+        !self.attention.is_empty()
+            || !self.region_ops.is_empty()
+            || !self.flows.pacing.is_empty()
+            || self.rails.iter().any(|rail| !rail.senders.is_empty() || !rail.receivers.is_empty())
+    }
+
+    /// Whether there is work that nothing holds back, and that a `poll_*` will therefore find.
+    pub fn has_control(&self) -> bool {
+        !self.attention.is_empty() || !self.region_ops.is_empty()
+    }
+
+    /// When time alone will let something go that could not when it was last polled for.
+    pub fn next_timer(&self) -> Option<Time> {
+        let of_rails = self.rails.iter().flat_map(|rail| {
+            let waiting = [!rail.senders.is_empty(), !rail.receivers.is_empty()];
+            rail.retry_at.into_iter().zip(waiting).filter_map(|(time, waiting)| time.filter(|_| waiting))
+        });
+        of_rails.chain(self.flows.next_due()).min()
+    }
+
+    /// Lets go what rate caps held, and makes the grants that are due. Call it before polling for packets.
+    #[inline]
+    pub fn advance(&mut self) {
+        if !self.flows.pacing.is_empty() {
+            let mut freed = Vec::new();
+            self.flows.release_due(self.now(), &mut freed);
+            freed.into_iter().for_each(|job| self.resume(job));
+        }
+        for rail in 0..self.rails.len() {
+            if !self.rails[rail].receivers.is_empty() {
+                self.grant_on(rail);
+            }
+        }
+    }
+
+    /// The number of lanes that [`Core::poll_express`] has yet to look at.
+    #[inline]
+    pub fn express_backlog(&self) -> usize {
+        self.attention.len()
+    }
+
+    /// Fills `packet` with control and urgent small messages for one lane, which is busy until `handle_sent`.
+    pub fn poll_express(&mut self, packet: &mut Packet) -> Option<(PeerId, Lane)> {
+        while let Some((peer, lane)) = self.attention.pop_front() {
+            let link = &mut self.peers[peer as usize].link;
+            link.listed[lane as usize] = false;
+            if link.rail.is_none() || link.mute || link.busy[lane as usize] {
+                continue;
+            }
+            self.add_control(packet, peer, lane);
+            if lane == Lane::Express {
+                self.fill(&mut Filling::new(packet, peer, lane), true);
+            }
+            if !packet.head.is_empty() {
+                self.peers[peer as usize].link.busy[lane as usize] = true;
+                return Some((peer, lane));
+            }
+            self.complete_flushed(packet);
+            // A job that was set aside may have moved to the other lane.
+            self.refresh_link(peer);
+        }
+        None
+    }
+
+    fn add_control(&mut self, packet: &mut Packet, peer: PeerId, lane: Lane) {
+        let state = &mut self.peers[peer as usize];
+        while packet.head.len() + Record::MAX_LEN <= lane.max_head() {
+            match state.control[lane as usize].pop_front() {
+                Some(Control::Record(record)) => record.write(&mut packet.head),
+                Some(Control::Announce) => {
+                    state.link.announce_due = false;
+                    Record::from(Announce::from(self.flows.ceiling())).write(&mut packet.head);
+                }
+                Some(Control::Complete(request)) => packet.completes.push(request),
+                None => break,
+            }
+        }
+    }
+
+    /// Takes one step on a main lane, the rails in rotation. Unless `slices`, it stops short of any payload.
+    pub fn poll_main(&mut self, packet: &mut Packet, slices: bool) -> MainStep {
+        for _ in 0..self.rails.len() {
+            let rail = self.next_rail;
+            self.next_rail = if rail + 1 < self.rails.len() { rail + 1 } else { 0 };
+            match self.poll_rail(rail, packet, slices) {
+                MainStep::Nothing => {}
+                found => return found,
+            }
+        }
+        MainStep::Nothing
+    }
+
+    fn poll_rail(&mut self, rail: usize, packet: &mut Packet, slices: bool) -> MainStep {
+        while let Some((peer, job)) = self.rails[rail].senders.pick() {
+            self.rails[rail].retry_at[Way::Out as usize] = None;
+            let mut filling = Filling::new(packet, peer, Lane::Main);
+            let link = &mut self.peers[peer as usize].link;
+            // A link stays in the rail's scheduler while its packet is written, which keeps its account. It is set
+            // aside only if the lane is still busy at its next turn.
+            link.parked = link.busy[Lane::Main as usize];
+            if !link.parked {
+                self.fill(&mut filling, slices);
+            }
+            self.mark(&mut filling);
+            let Filling { bytes, copied, .. } = filling;
+            let found = copied || !packet.head.is_empty();
+            if found {
+                self.rails[rail].senders.charge(&job, bytes);
+                self.peers[peer as usize].link.busy[Lane::Main as usize] = true;
+            }
+            let before = self.peers[peer as usize].link.placed;
+            self.refresh_link(peer);
+            if found {
+                return if copied { MainStep::Copy } else { MainStep::Packet(peer) };
+            } else if self.peers[peer as usize].link.placed == before {
+                break;
+            }
+        }
+        MainStep::Nothing
+    }
+
+    /// Adds jobs from one lane's queue while they fit, and delay nothing more urgent.
+    fn fill(&mut self, filling: &mut Filling<'_>, slices: bool) {
+        let mut first = None;
+        while let Some((work, job)) = self.peers[filling.peer as usize].queues[filling.lane as usize].pick() {
+            if first.is_some_and(|first| job.class.urgency < first) {
+                break;
+            }
+            let served = match work {
+                Work::Envelopes(stream) => self.serve_envelope(filling, stream, &job),
+                Work::Payload(id) if slices && filling.packet.head.is_empty() => self.serve_payload(filling, id, &job),
+                Work::Payload(_) => Served::Stop,
+            };
+            if let Served::Stop = served {
+                break;
+            } else if filling.bytes > 0 {
+                first.get_or_insert(job.class.urgency);
+            }
+        }
+    }
+
+    pub(super) fn time_of(&self, filling: &mut Filling<'_>) -> Time {
+        *filling.now.get_or_insert_with(|| self.now())
+    }
+
+    /// Whether the pause and the window let a tight job put `bytes` on a main lane.
+    pub(super) fn admits(&mut self, filling: &mut Filling<'_>, job: &Job, bytes: usize) -> bool {
+        let now = self.time_of(filling);
+        let link = &mut self.peers[filling.peer as usize].link;
+        let rail = &mut self.rails[link.rail()];
+        // What is not marked yet is in flight all the same.
+        match rail.admit(Way::Out, filling.peer, job, link.unmarked + filling.tight + bytes, now) {
+            Admission::Open => rail.passes_pause(Way::Out, job, bytes, now),
+            Admission::Full(_) => false,
+            Admission::Stalled => {
+                link.parked = true;
+                false
+            }
+        }
+    }
+
+    /// Asks to be told of the packet's arrival, once there is a batch of tight bytes to be told of.
+    fn mark(&mut self, filling: &mut Filling<'_>) {
+        if filling.tight == 0 {
+            return;
+        }
+        let now = self.time_of(filling);
+        let link = &mut self.peers[filling.peer as usize].link;
+        let window = self.rails[link.rail()].window(Way::Out);
+        link.unmarked += filling.tight;
+        if link.unmarked >= window.batch(filling.peer) {
+            let bytes = std::mem::take(&mut link.unmarked);
+            window.put(filling.peer, bytes, now);
+            Record::from(Mark { bytes: bytes as u64 }).write(&mut filling.packet.head);
+        }
+    }
+
+    pub(super) fn handle_seen(&mut self, peer: PeerId, bytes: usize) {
+        let (now, link) = (self.now(), &mut self.peers[peer as usize].link);
+        self.rails[link.rail()].window(Way::Out).take(peer, bytes, now);
+        if std::mem::take(&mut link.parked) {
+            self.refresh_link(peer);
+        }
+    }
+
+    fn serve_envelope(&mut self, filling: &mut Filling<'_>, index: u32, job: &Job) -> Served {
+        let (peer, lane) = (filling.peer, filling.lane);
+        let state = &self.peers[peer as usize];
+        let (&send, class) = state.streams[index as usize].head().expect("a stream with a job has a head");
+        let route = state.route_of(&self.flows, &send, &class);
+        let (allowance, label) = (&state.allowances[lane as usize], self.flows[send.flow].label);
+        let eager = route.eager && allowance.covers(send.len);
+        let tight = lane == Lane::Main && state.is_tight(self.flows.ceiling(), label, class.standing());
+        let bytes = if eager { Eager::OVERHEAD + send.len } else { Record::MAX_LEN };
+        let room = if tight { self.rails[state.link.rail()].slice(Way::Out, true, false) } else { usize::MAX };
+
+        if route.lane != lane {
+            // A ceiling or the credit has changed since the job was placed.
+        } else if allowance.envelopes == 0 || (route.eager && !eager && !allowance.dry) {
+            let state = &mut self.peers[peer as usize];
+            state.streams[index as usize].lacks_credit = Some(lane);
+            state.lacking[lane as usize].push(index);
+        } else if !filling.fits(bytes, room) {
+            return Served::Stop;
+        } else if eager && self.is_paced(filling, send.flow, job, Paced::Envelopes(peer, index)) {
+            self.peers[peer as usize].streams[index as usize].paced = true;
+        } else if tight && !self.admits(filling, job, bytes) {
+            return Served::Stop;
+        } else {
+            let state = &mut self.peers[peer as usize];
+            let stream = &mut state.streams[index as usize];
+            let seq = stream.take_seq();
+            stream.pop();
+            state.allowances[lane as usize].spend(if eager { send.len } else { 0 });
+            state.queues[lane as usize].charge(job, bytes);
+            filling.bytes += bytes;
+            filling.tight += if tight { bytes } else { 0 };
+            let request = send.request.expect("a stream's head is not cancelled");
+            if eager {
+                self.add_eager(filling, request, label, seq);
+            } else {
+                self.add_request(filling, request, &send, seq);
+            }
+        }
+        self.refresh_stream(peer, index);
+        Served::Next
+    }
+
+    /// Whether a flow's cap holds back a job. If so it will be resumed.
+    pub(super) fn is_paced(&mut self, filling: &mut Filling<'_>, flow: super::FlowId, job: &Job, what: Paced) -> bool {
+        if self.flows[flow].pacers[Way::Out as usize].is_none() {
+            return false;
+        }
+        let now = self.time_of(filling);
+        self.flows.hold_back(flow, Way::Out, job, what, now)
+    }
+
+    fn add_eager(&mut self, filling: &mut Filling<'_>, id: RequestId, label: u32, seq: u32) {
+        let (request, head) = (self.requests.get(id), &mut filling.packet.head);
+        let len = request.layout.len();
+        head.push(Eager::KIND);
+        head.extend_from_slice(bytemuck::bytes_of(&Eager {
+            flow: label,
+            seq,
+            tag: request.status.tag,
+            len: len as u16,
+        }));
+        for (start, len) in request.layout.pieces(0, len) {
+            // SAFETY: the request is not done, so its buffer is still lent.
+            head.extend_from_slice(unsafe { std::slice::from_raw_parts(start, len) });
+        }
+        request.stage = Stage::Flushing;
+        filling.packet.completes.push(id);
+        self.peers[filling.peer as usize].sends -= 1;
+        if let Some(now) = filling.now {
+            self.flows[request.flow].pace(Way::Out, len, now);
+        }
+    }
+
+    /// The driver has the whole of a packet. Leaves the packet empty.
+    pub fn handle_sent(&mut self, peer: PeerId, lane: Lane, packet: &mut Packet) {
+        packet.head.clear();
+        self.complete_flushed(packet);
+        if let Some(slice) = packet.slice.take() {
+            self.handle_moved(slice.of, slice.len);
+        }
+        self.free_lane(peer, lane);
+    }
+
+    fn complete_flushed(&mut self, packet: &mut Packet) {
+        for request in packet.completes.drain(..) {
+            self.complete(request);
+        }
+    }
+
+    pub(super) fn free_lane(&mut self, peer: PeerId, lane: Lane) {
+        let link = &mut self.peers[peer as usize].link;
+        link.busy[lane as usize] = false;
+        link.parked &= lane != Lane::Main;
+        self.refresh_link(peer);
+    }
+}
+
+impl<'a> Filling<'a> {
+    fn new(packet: &'a mut Packet, peer: PeerId, lane: Lane) -> Filling<'a> {
+        Filling { packet, peer, lane, now: None, bytes: 0, tight: 0, copied: false }
+    }
+
+    /// Whether a record of `bytes` fits, with a mark after it. The first always does; others must stay within `room`.
+    fn fits(&self, bytes: usize, room: usize) -> bool {
+        let len = self.packet.head.len();
+        len == 0 || len + bytes <= room.min(self.lane.max_head() - Record::MAX_LEN)
+    }
+}

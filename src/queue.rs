@@ -1,0 +1,106 @@
+//! Completion queues.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use slab::Slab;
+
+use crate::engine::{Engine, Guard};
+use crate::protocol::{Notify, QueueId};
+use crate::sender::Started;
+use crate::shared::Shared;
+use crate::{Completion, Error, Failed, Request, Session};
+
+/// Holds requests, and gives them back in the order in which they end, at a cost that does not grow with their number.
+///
+/// Each comes back with the token of yours that it was added with. Dropping the queue drops its requests.
+pub struct CompletionQueue<B, T = u64> {
+    shared: Arc<Shared>,
+    id: QueueId,
+    pending: Slab<(T, Request<B>)>,
+}
+
+impl<B, T> CompletionQueue<B, T> {
+    /// An empty queue for requests of `session`.
+    pub fn new(session: &Session) -> Self {
+        let id = session.shared.lock().core.requests.add_queue();
+        CompletionQueue { shared: session.shared.clone(), id, pending: Slab::new() }
+    }
+
+    /// Adds a request. One of another session is an error, and is given back.
+    pub fn push(&mut self, token: T, request: Request<B>) -> Result<(), Failed<Request<B>>> {
+        if !Arc::ptr_eq(&request.shared, &self.shared) {
+            return Err(Failed { error: Error::invalid("the request belongs to another session"), buffer: request });
+        }
+        let (requests, number) = (&mut self.shared.lock().core.requests, self.pending.vacant_key());
+        match request.state {
+            Started::Done(_) => requests.push_to_queue(self.id, number),
+            Started::Pending(id) => drop(requests.set_notify(id, Notify::Queue(self.id, number))),
+        }
+        self.pending.insert((token, request));
+        Ok(())
+    }
+
+    /// The number of requests that it holds, over or not.
+    pub fn len(&self) -> usize {
+        self.pending.len()
+    }
+
+    /// Whether it holds none.
+    pub fn is_empty(&self) -> bool {
+        self.pending.is_empty()
+    }
+
+    /// The next request that is over, if there is one after some progress.
+    pub fn test(&mut self) -> Option<(T, Completion<B>)> {
+        self.next(|shared, engine, any| shared.test(engine, any))
+    }
+
+    /// Waits for the next request to be over. Gives `None` if the queue is empty.
+    pub fn wait(&mut self) -> Option<(T, Completion<B>)> {
+        self.next(|shared, engine, any| shared.wait(engine, None, any))
+    }
+
+    /// As [`wait`](Self::wait), but also gives `None` after `limit`.
+    pub fn wait_timeout(&mut self, limit: Duration) -> Option<(T, Completion<B>)> {
+        self.next(|shared, engine, any| shared.wait(engine, Some(limit), any))
+    }
+
+    /// Calls [`Request::cancel`] on the requests whose tokens `pick` picks. They still come out of the queue.
+    pub fn cancel(&mut self, mut pick: impl FnMut(&T) -> bool) {
+        self.pending.iter_mut().filter(|(_, (token, _))| pick(token)).for_each(|(_, (_, request))| request.cancel());
+    }
+
+    fn next(
+        &mut self,
+        await_any: impl FnOnce(&Shared, &mut Guard<'_>, &dyn Fn(&mut Engine) -> bool) -> bool,
+    ) -> Option<(T, Completion<B>)> {
+        if self.is_empty() {
+            return None;
+        }
+        let (mut engine, id) = (self.shared.lock(), self.id);
+        await_any(&self.shared, &mut engine, &|engine| !engine.core.requests.queue(id).is_empty());
+        let (token, request) = self.pending.remove(engine.core.requests.queue(id).pop_front()?);
+        drop(engine);
+        Some((token, request.wait()))
+    }
+}
+
+impl<B, T> Drop for CompletionQueue<B, T> {
+    fn drop(&mut self) {
+        let requests = &mut self.shared.lock().core.requests;
+        for (_, (_, request)) in &self.pending {
+            if let Started::Pending(id) = request.state {
+                requests.set_notify(id, Notify::Caller);
+            }
+        }
+        requests.remove_queue(self.id);
+    }
+}
+
+impl<B, T> fmt::Debug for CompletionQueue<B, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CompletionQueue").field("len", &self.len()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,183 @@
+//! Sends and receives that are under way.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::engine::Engine;
+use crate::protocol::{Notify, Outcome, RequestId};
+use crate::sender::Started;
+use crate::shared::Shared;
+use crate::{Failed, Status};
+
+/// How a request ended. Either way it has the buffer back.
+pub type Completion<B> = Result<(Status, B), Failed<B>>;
+
+/// Puts into a request's buffer what a receive has made.
+type Fill<B> = fn(&mut B, Box<dyn Any + Send>);
+
+/// A send or a receive that is under way, and that holds its buffer until it is over.
+///
+/// The buffer cannot be reached meanwhile. If the request is dropped, the session keeps the buffer for as long as it
+/// needs it; if the request is forgotten, the buffer is leaked.
+pub struct Request<B> {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) state: Started,
+    /// `None` only once the request has been consumed.
+    buffer: Option<B>,
+    fill: Fill<B>,
+    /// What to do if it is dropped unfinished.
+    abandon: fn(&mut Request<B>, RequestId),
+}
+
+impl<B: Send + 'static> Request<B> {
+    #[inline]
+    pub(crate) fn sending(shared: &Arc<Shared>, state: Started, buffer: B) -> Request<B> {
+        Request::new(shared, state, buffer, Request::detach)
+    }
+
+    #[inline]
+    pub(crate) fn receiving(shared: &Arc<Shared>, id: RequestId, buffer: B) -> Request<B> {
+        Request::new(shared, Started::Pending(id), buffer, |request, id| {
+            request.cancel();
+            request.detach(id);
+        })
+    }
+
+    /// Leaves the buffer with the session until the request is over.
+    fn detach(&mut self, id: RequestId) {
+        let (buffer, fill) = (self.take_buffer(), self.fill);
+        let mut engine = self.shared.lock();
+        if engine.core.requests.is_done(id) {
+            let outcome = engine.core.requests.collect(id);
+            drop(engine);
+            drop(complete(outcome, buffer, fill));
+        } else {
+            let release = move |outcome| drop(complete(outcome, buffer, fill));
+            engine.core.requests.set_notify(id, Notify::Callback(Box::new(release)));
+        }
+    }
+
+    /// Has `callback` called when the request is over.
+    ///
+    /// It runs inside a later wait or [`progress`](crate::Session::progress) on any thread, never inside this call, and
+    /// with no lock held: it may send, receive and even block. If it holds a flow or the session, that stays open until
+    /// the callback has run or [`close`](crate::Session::close) is called.
+    pub fn then(mut self, callback: impl FnOnce(Completion<B>) + Send + 'static) {
+        let (buffer, fill) = (self.take_buffer(), self.fill);
+        let callback = Box::new(move |outcome| callback(complete(outcome, buffer, fill)));
+        let requests = &mut self.shared.lock().core.requests;
+        match self.state {
+            Started::Done(status) => requests.push_callback(callback, Outcome { result: Ok(status), product: None }),
+            Started::Pending(id) => drop(requests.set_notify(id, Notify::Callback(callback))),
+        }
+    }
+}
+
+#[inline]
+fn complete<B>(outcome: Outcome, mut buffer: B, fill: Fill<B>) -> Completion<B> {
+    if let Some(product) = outcome.product {
+        fill(&mut buffer, product);
+    }
+    match outcome.result {
+        Ok(status) => Ok((status, buffer)),
+        Err(error) => Err(Failed { error, buffer }),
+    }
+}
+
+impl<B> Request<B> {
+    #[inline]
+    fn new(shared: &Arc<Shared>, state: Started, buffer: B, abandon: fn(&mut Request<B>, RequestId)) -> Request<B> {
+        Request { shared: shared.clone(), state, buffer: Some(buffer), fill: |_, _| {}, abandon }
+    }
+
+    /// A request whose scope waits for it if nobody else does.
+    pub(crate) fn scoped(shared: &Arc<Shared>, state: Started, buffer: B) -> Request<B> {
+        Request::new(shared, state, buffer, |_, _| {})
+    }
+
+    pub(crate) fn filled_by(mut self, fill: Fill<B>) -> Request<B> {
+        self.fill = fill;
+        self
+    }
+
+    #[inline]
+    fn take_buffer(&mut self) -> B {
+        self.buffer.take().expect("a request is consumed once")
+    }
+
+    #[inline]
+    fn is_done(&self, engine: &Engine) -> bool {
+        match self.state {
+            Started::Done(_) => true,
+            Started::Pending(id) => engine.core.requests.is_done(id),
+        }
+    }
+
+    /// Whether the request is over, so that [`wait`](Request::wait) would not block. If not, makes some progress.
+    pub fn test(&mut self) -> bool {
+        matches!(self.state, Started::Done(_))
+            || self.shared.test(&mut self.shared.lock(), |engine| self.is_done(engine))
+    }
+
+    /// Waits for the request to be over, and gives its status and its buffer.
+    #[inline]
+    pub fn wait(mut self) -> Completion<B> {
+        let outcome = match self.state {
+            Started::Done(status) => Outcome { result: Ok(status), product: None },
+            Started::Pending(id) => self.shared.finish(&mut self.shared.lock(), id),
+        };
+        complete(outcome, self.take_buffer(), self.fill)
+    }
+
+    /// Waits for at most `limit`, and gives whether the request is over. If it is not, it goes on.
+    pub fn wait_timeout(&mut self, limit: Duration) -> bool {
+        self.shared.wait(&mut self.shared.lock(), Some(limit), |engine| self.is_done(engine))
+    }
+
+    /// Asks for the request to be taken back. It must still be waited for.
+    ///
+    /// It then ends either in [`Error::Cancelled`](crate::Error::Cancelled), with its message neither sent nor taken,
+    /// or as it would have if it was too late. A send that its peer has heard of needs that peer's answer.
+    pub fn cancel(&mut self) {
+        if let Started::Pending(id) = self.state {
+            self.shared.cancel(&mut self.shared.lock(), id);
+        }
+    }
+}
+
+impl<B> Drop for Request<B> {
+    #[inline]
+    fn drop(&mut self) {
+        if let (Started::Pending(id), Some(_)) = (&self.state, &self.buffer) {
+            (self.abandon)(self, *id);
+        }
+    }
+}
+
+impl<B> fmt::Debug for Request<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Request").finish_non_exhaustive()
+    }
+}
+
+/// Waits for all the requests, and gives how each ended, in their order.
+pub fn wait_all<B>(requests: impl IntoIterator<Item = Request<B>>) -> Vec<Completion<B>> {
+    // All must have started before any is waited for, and the iterator may start them.
+    let requests: Vec<_> = requests.into_iter().collect();
+    requests.into_iter().map(Request::wait).collect()
+}
+
+/// Waits until one of the requests is over, and gives the index of the first that is. Gives `None` if there are none.
+///
+/// It looks at them all each time that something completes: for many, use a [`CompletionQueue`](crate::CompletionQueue).
+/// Requests of different sessions are polled by turns, which keeps a core busy.
+pub fn wait_any<B>(requests: &mut [Request<B>]) -> Option<usize> {
+    let shared = requests.first()?.shared.clone();
+    if requests.iter().all(|request| Arc::ptr_eq(&request.shared, &shared)) {
+        return Some(shared.wait_any(requests, Request::is_done));
+    }
+    let indices = (0..requests.len()).cycle();
+    indices.into_iter().find(|&index| requests[index].wait_timeout(Duration::from_micros(10)))
+}

@@ -1,0 +1,139 @@
+//! One endpoint.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::shared::Shared;
+use crate::{Address, Builder, Error, Flow, Key, Peer, Qos, Result, engine};
+
+/// One endpoint, which sends to and receives from its peers on [`Flow`]s.
+///
+/// Clones are cheap and are the same session; any thread may use one. Messages move only inside calls: a wait, a test
+/// or [`progress`](Session::progress) advances all of a session's transfers, and no other session's.
+///
+/// It closes by [`close`](Session::close), or when its last clone, flow and request have been dropped.
+#[derive(Clone)]
+pub struct Session {
+    pub(crate) shared: Arc<Shared>,
+}
+
+impl Session {
+    /// This rank's session of the job that the launcher started, with default settings. With no launcher it is rank 0
+    /// of 1.
+    ///
+    /// It waits for the other ranks to make theirs. A job can make several, if all its ranks do so in the same order.
+    pub fn from_env() -> Result<Session> {
+        Session::builder().build_from_env()
+    }
+
+    /// For a session with other settings, or one that stands alone.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// This session's rank in its job, from 0.
+    pub fn rank(&self) -> usize {
+        self.shared.job.rank as usize
+    }
+
+    /// The number of ranks in the job.
+    pub fn size(&self) -> usize {
+        self.shared.job.size as usize
+    }
+
+    /// The peer of a rank, which may be this session's own. Its link opens at the first send or receive that names it.
+    pub fn peer(&self, rank: usize) -> Result<Peer> {
+        let job = &self.shared.job;
+        if rank >= self.size() {
+            return Err(Error::invalid(format!("there is no rank {rank} in a job of {}", self.size())));
+        } else if rank == self.rank() {
+            return Ok(self.shared.this);
+        } else if let Some(&peer) = job.peers.lock().get(&(rank as u32)) {
+            return Ok(peer);
+        }
+        let address = match &self.shared.world {
+            Some(world) => world.address_of(rank),
+            None => job.address_of(rank as u32)?,
+        };
+        let peer = self.shared.lock().peer_at(&address, Some(rank as u32));
+        Ok(*job.peers.lock().entry(rank as u32).or_insert(peer))
+    }
+
+    /// The address at which this session listens, for others to [`connect`](Session::connect) to.
+    pub fn address(&self) -> &Address {
+        &self.shared.address
+    }
+
+    /// The key that those others must be [built with](Builder::key).
+    pub fn key(&self) -> &Key {
+        &self.shared.key
+    }
+
+    /// Opens a link to the session at `address`, which answers when it next makes progress.
+    ///
+    /// That session needs no call to accept: it learns of this one from a receive from [`Any`](crate::Any), or from
+    /// [`peers`](Session::peers). A failure lists what was tried.
+    pub fn connect(&self, address: &Address) -> Result<Peer> {
+        self.connect_timeout(address, Duration::MAX).map(|peer| peer.expect("a wait with no limit ends in success"))
+    }
+
+    /// As [`connect`](Session::connect), but gives `None` if there is no answer in time. The attempt then goes on.
+    pub fn connect_timeout(&self, address: &Address, limit: Duration) -> Result<Option<Peer>> {
+        let mut engine = self.shared.lock();
+        engine.core.check_open(None)?;
+        let peer = engine.peer_at(address, None);
+        engine.reach(peer.index);
+        let state =
+            |engine: &engine::Engine| engine.core.check_open(Some(peer.index)).map(|()| engine.is_linked(peer.index));
+        self.shared.wait(&mut engine, Some(limit), |engine| state(engine) != Ok(false));
+        match state(&engine) {
+            // It answered, and what it sent before it left is there to be received.
+            Err(Error::PeerLeft { .. }) => Ok(Some(peer)),
+            state => state.map(|linked| linked.then_some(peer)),
+        }
+    }
+
+    /// The other sessions to which a link is open now.
+    pub fn peers(&self) -> Vec<Peer> {
+        self.shared.lock().linked_peers()
+    }
+
+    /// The name of the driver that carries the link to `peer`, such as `"shm"`, if one is open.
+    pub fn driver(&self, peer: Peer) -> Option<&'static str> {
+        let engine = self.shared.lock();
+        engine.driver_to(engine.core.peer_id(peer).ok()?)
+    }
+
+    /// Opens the flow of this label with a QoS. The peer needs no word of it, and may give the flow another.
+    ///
+    /// If the flow is open already, this is another handle to it and its QoS is replaced. The QoS holds until the
+    /// flow's last handle has been dropped and its last request has finished.
+    pub fn flow(&self, label: u32, qos: Qos) -> Result<Flow> {
+        let mut engine = self.shared.lock();
+        let id = engine.core.open_flow(label, &qos)?;
+        engine::flush_control(&mut engine);
+        Ok(Flow { shared: self.shared.clone(), id, label })
+    }
+
+    /// Does what can be done without blocking, up to about one slice, and runs the callbacks that are due. Gives
+    /// whether there was anything to do.
+    pub fn progress(&self) -> bool {
+        self.shared.progress(&mut self.shared.lock(), |_| false)
+    }
+
+    /// Closes the session, for all its clones.
+    ///
+    /// Receives that have no message yet fail with [`Error::Closed`], and messages not yet received are dropped. Sends
+    /// that have been started are delivered, and then each peer sees that this one has left. A large message has to be
+    /// received for that, so closing waits, for at most the [time limit](Builder::close_timeout).
+    pub fn close(&self) -> Result<()> {
+        self.shared.close()
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session").field("rank", &self.rank()).field("size", &self.size()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,185 @@
+//! What all the handles of one session share, and how they wait on it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use stratos_pioman::{Polled, Server};
+
+use crate::engine::{self, Engine, Guard};
+use crate::launch::Job;
+use crate::protocol::{Outcome, RequestId};
+use crate::sim::World;
+use crate::{Address, Error, Key, Peer, Result};
+
+pub(crate) struct Shared {
+    pub server: Server<Engine>,
+    pub address: Address,
+    pub key: Key,
+    pub this: Peer,
+    pub job: Job,
+    pub close_timeout: Duration,
+    /// In a simulation, waiting runs the other sessions and moves time.
+    pub world: Option<Arc<World>>,
+}
+
+/// A panic in a callback has to get past the waits that keep lent buffers safe, so none runs while one unwinds.
+#[inline]
+fn callbacks_due(engine: &Engine) -> bool {
+    engine.core.requests.callbacks_due() > 0 && !std::thread::panicking()
+}
+
+/// Runs the callbacks that are due now, but not those that they make due. Gives whether there were any.
+#[inline]
+pub(crate) fn run_callbacks(engine: &mut Guard<'_>) -> bool {
+    #[cold]
+    fn run(engine: &mut Guard<'_>) {
+        for _ in 0..engine.core.requests.callbacks_due() {
+            let Some((callback, outcome)) = engine.core.requests.pop_callback() else { break };
+            engine.unlocked(|| callback(outcome));
+        }
+    }
+    let due = callbacks_due(engine);
+    if due {
+        run(engine);
+    }
+    due
+}
+
+impl Shared {
+    #[inline]
+    pub fn lock(&self) -> Guard<'_> {
+        self.server.lock()
+    }
+
+    /// Makes some progress without blocking, and stops early once `enough`. Gives whether there was any to make.
+    pub fn progress(&self, engine: &mut Guard<'_>, enough: impl FnMut(&mut Engine) -> bool) -> bool {
+        let look = engine.look();
+        engine::progress(engine, look, enough) | run_callbacks(engine)
+    }
+
+    /// Whether `done` holds, after some progress if it did not at first.
+    pub fn test(&self, engine: &mut Guard<'_>, mut done: impl FnMut(&mut Engine) -> bool) -> bool {
+        engine::flush_gathered(engine);
+        done(engine) || {
+            self.progress(engine, &mut done);
+            done(engine)
+        }
+    }
+
+    /// Makes progress until `done` holds, and gives true, or until the time limit.
+    #[inline]
+    pub fn wait(
+        &self,
+        engine: &mut Guard<'_>,
+        limit: Option<Duration>,
+        mut done: impl FnMut(&mut Engine) -> bool,
+    ) -> bool {
+        engine::flush_gathered(engine);
+        if done(engine) && !callbacks_due(engine) {
+            return true;
+        }
+        if let Some(world) = &self.world {
+            return world.wait(engine, limit, &mut done);
+        }
+        let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
+        loop {
+            let mut finished = false;
+            engine.wait(deadline, |engine, look| {
+                let polled = engine::step(engine, look);
+                finished = done(engine);
+                if finished || callbacks_due(engine) { Polled::Done } else { polled }
+            });
+            // Callbacks run outside the wait, so that one which blocks leaves the lead to others.
+            if if run_callbacks(engine) { done(engine) } else { finished } {
+                return true;
+            } else if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                return false;
+            }
+        }
+    }
+
+    /// Waits until one of `requests`, of which there must be some, is done. Gives the first that is.
+    pub fn wait_any<R>(&self, requests: &[R], is_done: impl Fn(&R, &Engine) -> bool) -> usize {
+        let (mut found, mut seen) = (None, None);
+        self.wait(&mut self.lock(), None, |engine| {
+            let completions = Some(engine.core.requests.completions());
+            if std::mem::replace(&mut seen, completions) != completions {
+                found = requests.iter().position(|request| is_done(request, engine));
+            }
+            found.is_some()
+        });
+        found.expect("a wait with no limit ends in success")
+    }
+
+    /// Waits for a request, and collects it.
+    #[inline]
+    pub fn finish(&self, engine: &mut Guard<'_>, id: RequestId) -> Outcome {
+        self.wait(engine, None, |engine| engine.core.requests.is_done(id));
+        engine.core.requests.collect(id)
+    }
+
+    /// Starts a request and waits for it. Does not return, even by a panic, while the engine has the buffer.
+    #[inline]
+    pub fn block_on(&self, mut engine: Guard<'_>, start: impl FnOnce(&mut Guard<'_>) -> Result<RequestId>) -> Outcome {
+        struct Lent<'g, 'a>(&'g Shared, &'g mut Guard<'a>, RequestId);
+
+        impl Drop for Lent<'_, '_> {
+            fn drop(&mut self) {
+                self.0.recall(self.1, &[self.2]);
+            }
+        }
+
+        let lent = match start(&mut engine) {
+            Ok(id) => Lent(self, &mut engine, id),
+            Err(error) => return Outcome { result: Err(error), product: None },
+        };
+        let outcome = self.finish(lent.1, lent.2);
+        std::mem::forget(lent);
+        outcome
+    }
+
+    /// Asks for a request to be cancelled.
+    pub fn cancel(&self, engine: &mut Guard<'_>, id: RequestId) {
+        engine.core.cancel(id);
+        engine::flush_control(engine);
+    }
+
+    /// Gets buffers back as soon as may be: cancels their requests, and waits for those that are too far gone.
+    #[cold]
+    pub fn recall(&self, engine: &mut Guard<'_>, ids: &[RequestId]) {
+        /// Goes on if a callback panics during the wait. No callback runs while that unwinds.
+        struct Rest<'g, 'a>(&'g Shared, &'g mut Guard<'a>, &'g [RequestId]);
+
+        impl Drop for Rest<'_, '_> {
+            fn drop(&mut self) {
+                self.2.iter().for_each(|&id| drop(self.0.finish(self.1, id)));
+            }
+        }
+
+        ids.iter().for_each(|&id| engine.core.cancel(id));
+        let rest = Rest(self, engine, ids);
+        for &id in ids {
+            self.wait(rest.1, None, |engine| engine.core.requests.is_done(id));
+        }
+    }
+
+    pub fn close(&self) -> Result<()> {
+        let mut engine = self.lock();
+        engine.begin_close();
+        let unfinished = !self.wait(&mut engine, Some(self.close_timeout), Engine::finish_close) && engine.abort();
+        self.wait(&mut engine, None, Engine::finish_close);
+        while run_callbacks(&mut engine) {}
+        if unfinished { Err(Error::CloseTimedOut) } else { Ok(()) }
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        // A program that is dying of a panic has no more to say, and its peers should hear that it failed.
+        if std::thread::panicking() {
+            self.lock().abort();
+        }
+        // Whoever wants to know calls `close`.
+        let _ = self.close();
+    }
+}
