@@ -141,11 +141,13 @@ pub(crate) struct Producer {
     position: u64,
     consumed: u64,
     reserved: Option<Header>,
+    /// From this position on, every line starts with the header of a record of the lap before, or with zeros.
+    clean_from: u64,
 }
 
 impl Producer {
     pub fn new(ring: Ring) -> Producer {
-        Producer { ring, position: 0, consumed: 0, reserved: None }
+        Producer { ring, position: 0, consumed: 0, reserved: None, clean_from: 0 }
     }
 
     /// Makes room for a record, or gives the consumer's index that has to change first.
@@ -158,6 +160,7 @@ impl Producer {
             self.make_room(len)?;
         }
         self.reserved = Some(header);
+        self.clear_next(len);
         // SAFETY: the record lies between the position and the ring's end, in room that the consumer has returned.
         Ok(unsafe { Writer::from_raw(self.ring.record(self.position).add(WORD), head) })
     }
@@ -177,6 +180,7 @@ impl Producer {
             return Err(self.consumed);
         }
         if skip > 0 {
+            self.clear_next(skip);
             self.publish(Header(0), skip);
         }
         Ok(())
@@ -194,17 +198,29 @@ impl Producer {
         self.publish(header, header.record_len() as u64);
     }
 
+    /// Sees to it that the line after a record of `len` bytes does not look like the next record, as old payload may.
+    ///
+    /// That line may be in the other core's cache. So this comes before the record's first store, lest the consumer's
+    /// polling take the record's line back in between, and is skipped while all records are of one line.
+    #[inline]
+    fn clear_next(&mut self, len: u64) {
+        let next = self.position + len;
+        if next < self.clean_from {
+            // A record that is still unread has the lap before, so it is never taken for stale.
+            let stale = Header(self.ring.word(next).load(Ordering::Relaxed));
+            if stale.lap() == self.ring.lap(next) {
+                self.ring.word(next).store(!stale.0, Ordering::Relaxed);
+            }
+        }
+        if len > LINE as u64 {
+            self.clean_from = next + self.ring.size;
+        }
+    }
+
     #[inline]
     fn publish(&mut self, header: Header, len: u64) {
-        let next = self.position + len;
-        // Old payload may by chance look like the next record's header. It is never a record still unread, whose lap
-        // is the one before. Looking first keeps the line out of this core's hands in the usual case.
-        let stale = Header(self.ring.word(next).load(Ordering::Relaxed));
-        if stale.lap() == self.ring.lap(next) {
-            self.ring.word(next).store(!stale.0, Ordering::Relaxed);
-        }
         self.ring.word(self.position).store(header.0 | self.ring.lap(self.position), Ordering::Release);
-        self.position = next;
+        self.position += len;
     }
 }
 
