@@ -1,5 +1,6 @@
 //! The `stratos` command.
 
+mod bench;
 mod run;
 
 use std::io::{self, Write};
@@ -20,11 +21,15 @@ enum Command {
     /// Start the ranks of a program on this host
     #[command(after_help = run::EXAMPLE)]
     Run(run::Args),
+    /// Measure the library between two processes
+    #[command(subcommand, after_help = bench::EXAMPLES)]
+    Bench(bench::Benchmark),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(args) => run::Job::from(args).run(),
+        Command::Bench(benchmark) => bench::run(&benchmark),
     };
     outcome.unwrap_or_else(|error| {
         // `eprintln!` would panic on a closed stderr.

@@ -1,0 +1,97 @@
+//! The command line of `stratos bench`.
+
+use std::time::Duration;
+
+use clap::error::ErrorKind;
+
+use super::size::{self, GIB, KIB, MIB, Size};
+
+pub const EXAMPLES: &str = "Examples:
+  stratos bench priority
+  stratos bench pingpong --driver tcp --sizes 4,64K,8M --json";
+
+const MAX_SECONDS: f64 = 3600.0;
+
+#[derive(clap::Subcommand)]
+pub enum Benchmark {
+    /// Latency and throughput of one flow with no QoS, beside the aggregate strategy
+    ///
+    /// By default it takes 10 s, on the powers of two from 4 B to 8 MiB. Sizes go up to 1 GiB.
+    Pingpong {
+        #[command(flatten)]
+        options: Options,
+        /// Also measure two processes that spin on a shared cache line, with no library
+        #[arg(long)]
+        bare: bool,
+    },
+    /// One flow's latency behind 1, 2, 4 and 8 others, with and without priority
+    ///
+    /// By default it takes 15 s, on 4 B, 4 KiB, 64 KiB, 1 MiB and 8 MiB. Sizes go up to 64 MiB.
+    Priority {
+        #[command(flatten)]
+        options: Options,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The driver to use [default: the library's choice, within STRATOS_DRIVERS]
+    #[arg(long, value_parser = ["shm", "tcp"])]
+    pub driver: Option<String>,
+    /// Message sizes, such as 4,64K,8M (K is 1024)
+    #[arg(long, value_name = "LIST", num_args = 1.., allow_negative_numbers = true)]
+    sizes: Vec<String>,
+    /// How long to measure for
+    #[arg(long, value_parser = parse_seconds, allow_negative_numbers = true)]
+    seconds: Option<Duration>,
+    /// Print one JSON object per line in place of the table
+    #[arg(long)]
+    pub json: bool,
+}
+
+/// What to measure, with the benchmark's defaults filled in.
+pub struct Plan {
+    /// Never empty.
+    pub sizes: Vec<usize>,
+    pub budget: Duration,
+}
+
+impl Benchmark {
+    pub fn options(&self) -> &Options {
+        match self {
+            Benchmark::Pingpong { options, .. } | Benchmark::Priority { options } => options,
+        }
+    }
+
+    pub fn plan(&self) -> Result<Plan, clap::Error> {
+        // The limits keep the two ranks' buffers to a few GiB.
+        let (mut sizes, limit, seconds) = match self {
+            Benchmark::Pingpong { .. } => ((2..=23).map(|power| 1 << power).collect(), GIB, 10),
+            Benchmark::Priority { .. } => (vec![4, 4 * KIB, 64 * KIB, MIB, 8 * MIB], 64 * MIB, 15),
+        };
+        let options = self.options();
+        if !options.sizes.is_empty() {
+            let list = options.sizes.join(" ");
+            sizes = size::parse_list(&list, Size(limit)).map_err(|problem| {
+                clap::Error::raw(
+                    ErrorKind::ValueValidation,
+                    format!("invalid value '{list}' for '--sizes': {problem}\n"),
+                )
+            })?;
+        }
+        Ok(Plan { sizes, budget: options.seconds.unwrap_or(Duration::from_secs(seconds)) })
+    }
+}
+
+impl Plan {
+    pub fn largest(&self) -> usize {
+        self.sizes.iter().copied().max().unwrap_or(0)
+    }
+}
+
+fn parse_seconds(text: &str) -> Result<Duration, String> {
+    match text.trim().parse() {
+        Ok(seconds) if seconds > 0.0 && seconds <= MAX_SECONDS => Ok(Duration::from_secs_f64(seconds)),
+        _ => Err(format!("expected a number above 0 and at most {MAX_SECONDS}")),
+    }
+}

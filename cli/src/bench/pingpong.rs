@@ -1,0 +1,99 @@
+//! `pingpong`: what the `stratos` strategy costs a flow that asks for no QoS.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use serde_json::json;
+use stratos::{Qos, Strategy};
+
+use super::args::Plan;
+use super::bare::Bare;
+use super::pair::Pair;
+use super::report::{Report, figure, rounded, table};
+use super::rounds::{self, half_trip_us};
+use super::size::Size;
+
+/// The bare loop moves one word.
+const BARE_SIZE: usize = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Case {
+    Library(usize, Strategy),
+    Bare,
+}
+
+pub fn run(pair: &Pair, plan: &Plan, with_bare: bool) -> Result<Report> {
+    let mut sizes = plan.sizes.clone();
+    if with_bare && !sizes.contains(&BARE_SIZE) {
+        sizes.insert(0, BARE_SIZE);
+    }
+    let mut cases = Vec::new();
+    for &size in &sizes {
+        cases.extend((with_bare && size == BARE_SIZE).then_some(Case::Bare));
+        cases.extend([Strategy::Stratos, Strategy::Aggregate].map(|strategy| Case::Library(size, strategy)));
+    }
+
+    let mut bare = with_bare.then(|| Bare::share(pair)).transpose()?;
+    let [mut outgoing, mut incoming] = [(); 2].map(|()| vec![0; plan.largest().max(BARE_SIZE)]);
+    let times = rounds::medians(pair, plan.budget, &cases, |&case, trips| match case {
+        Case::Library(size, strategy) => turn(pair, strategy, &mut outgoing[..size], &mut incoming[..size], trips),
+        Case::Bare => bare.as_mut().expect("the case comes with its memory").turn(pair, trips),
+    })?;
+    Ok(report(&sizes, |wanted| cases.iter().position(|&case| case == wanted).map(|index| times[index])))
+}
+
+/// Gives the half round trip, in µs.
+fn turn(pair: &Pair, strategy: Strategy, outgoing: &mut [u8], incoming: &mut [u8], trips: u64) -> Result<f64> {
+    let (endpoint, round) = (pair.endpoint(strategy), pair.next_round());
+    let (flow, peer, leads) = (endpoint.session.flow(0, Qos::fifo())?, endpoint.peer, endpoint.leads());
+    round.sent(0).fill(outgoing);
+    endpoint.get_set()?;
+    let mut start = Instant::now();
+    for trip in 0..=trips {
+        if leads {
+            flow.send(peer, trip, outgoing)?;
+            flow.recv(peer, trip, incoming)?;
+        } else {
+            flow.recv(peer, trip, incoming)?;
+            flow.send(peer, trip, outgoing)?;
+        }
+        // The first trip refills the caches after the other cases' turns.
+        if trip == 0 {
+            start = Instant::now();
+        }
+    }
+    let time = start.elapsed();
+    endpoint.meet()?;
+    round.expected(0).check(incoming)?;
+    Ok(half_trip_us(time, trips))
+}
+
+fn report(sizes: &[usize], time_of: impl Fn(Case) -> Option<f64>) -> Report {
+    let (mut rows, mut records, mut notes) = (Vec::new(), Vec::new(), Vec::new());
+    for &size in sizes {
+        let [stratos, aggregate] = [Strategy::Stratos, Strategy::Aggregate]
+            .map(|strategy| time_of(Case::Library(size, strategy)).expect("every size has both cases"));
+        let bare = time_of(Case::Bare).filter(|_| size == BARE_SIZE);
+        let mb_s = |us: f64| size as f64 / us;
+        let figures = [stratos, aggregate, mb_s(stratos), mb_s(aggregate)].map(figure);
+        rows.push([&[Size(size).to_string()], &figures[..], &[format!("{:.2}x", stratos / aggregate)]].concat());
+
+        let lines = [("stratos", stratos), ("aggregate", aggregate)].into_iter().chain(bare.map(|us| ("bare", us)));
+        for (strategy, us) in lines {
+            let mut record =
+                json!({ "size": size, "strategy": strategy, "us": rounded(us), "mb_s": rounded(mb_s(us)) });
+            if let Some(bare) = bare {
+                record["ratio_to_bare"] = rounded(us / bare).into();
+            }
+            records.push(record);
+        }
+        notes.extend(bare.map(|bare| {
+            let (us, ratio) = (figure(bare), stratos / bare);
+            format!("A bare spin loop on a shared cache line takes {us} µs; 8 B under stratos takes {ratio:.2}x that.")
+        }));
+    }
+    let header =
+        ["size", "stratos\nµs", "aggregate\nµs", "stratos\nMB/s", "aggregate\nMB/s", "time, stratos\n/ aggregate"];
+    let paragraphs = [vec![table(&header, rows)], notes].concat();
+    Report { title: "Ping-pong on one FIFO flow: median half round trips".into(), paragraphs, records }
+}
