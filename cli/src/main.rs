@@ -32,8 +32,8 @@ fn main() -> ExitCode {
         Command::Bench(benchmark) => bench::run(&benchmark),
     };
     outcome.unwrap_or_else(|error| {
-        // `eprintln!` would panic on a closed stderr.
-        let _ = writeln!(io::stderr(), "stratos: {error:#}");
+        // `eprintln!` would panic on a closed stderr, and write in pieces between which a rank may be killed.
+        let _ = io::stderr().write_all(format!("stratos: {error:#}\n").as_bytes());
         ExitCode::FAILURE
     })
 }

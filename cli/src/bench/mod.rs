@@ -14,7 +14,6 @@ mod rounds;
 mod size;
 
 use std::env;
-use std::mem::ManuallyDrop;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
@@ -40,8 +39,7 @@ pub fn run(benchmark: &Benchmark) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    // An error must be printed before the other rank learns of it, or that rank's failure would end the job first.
-    let pair = ManuallyDrop::new(Pair::join(session, options.driver.as_deref())?);
+    let pair = Pair::join(session, options.driver.as_deref())?;
     let report = match benchmark {
         Benchmark::Pingpong { bare, .. } => pingpong::run(&pair, &plan, *bare),
         Benchmark::Priority { .. } => priority::run(&pair, &plan),

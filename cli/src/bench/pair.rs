@@ -1,6 +1,7 @@
 //! The two ranks of a benchmark, and how they keep in step.
 
 use std::cell::Cell;
+use std::mem;
 
 use anyhow::{Context, Result};
 use stratos::{Flow, Peer, Pod, Qos, Session, Strategy};
@@ -47,8 +48,8 @@ impl Pair {
     /// Completes a `stratos` session of a job of two.
     pub fn join(stratos: Session, driver: Option<&str>) -> Result<Pair> {
         let cpu = cpus::pin(stratos.rank());
-        let aggregate = Endpoint::new(session(Strategy::Aggregate, driver)?)?;
         let stratos = Endpoint::new(stratos)?;
+        let aggregate = Endpoint::new(session(Strategy::Aggregate, driver)?)?;
         let cpus = stratos.exchange(cpu.map_or(-1, |cpu| cpu as i64))?.map(|cpu| usize::try_from(cpu).ok());
         let driver = stratos.session.driver(stratos.peer).context("the other rank has gone")?;
         Ok(Pair { stratos, aggregate, driver, cpus, round: Cell::new(0) })
@@ -82,6 +83,9 @@ impl Pair {
 
 impl Endpoint {
     fn new(session: Session) -> Result<Endpoint> {
+        // An error must not close the session on its way out: the other rank would fail too, and might end the job
+        // before the cause is printed.
+        mem::forget(session.clone());
         let (peer, steps) = (session.peer(1 - session.rank())?, session.flow(STEP_FLOW, Qos::fifo())?);
         let endpoint = Endpoint { session, peer, steps };
         endpoint.meet()?;
