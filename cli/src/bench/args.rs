@@ -31,6 +31,23 @@ pub enum Benchmark {
         #[command(flatten)]
         options: Options,
     },
+    /// Percentiles of small pings beside continuous bulk data, under each policy
+    ///
+    /// By default it takes 15 s, on pings of 8 B. Sizes go up to 1 MiB.
+    Tail {
+        #[command(flatten)]
+        options: Options,
+        /// The size of the bulk messages, up to 256M
+        #[arg(long, value_name = "SIZE", default_value = "8M", value_parser = parse_bulk)]
+        bulk: usize,
+    },
+    /// Messages per second, and the shares that flow weights and rate caps yield
+    ///
+    /// By default it takes 12 s, and counts messages of 8 B, 64 B, 1 KiB and 8 KiB. Sizes go up to 1 GiB.
+    Rate {
+        #[command(flatten)]
+        options: Options,
+    },
 }
 
 #[derive(clap::Args)]
@@ -59,7 +76,10 @@ pub struct Plan {
 impl Benchmark {
     pub fn options(&self) -> &Options {
         match self {
-            Benchmark::Pingpong { options, .. } | Benchmark::Priority { options } => options,
+            Benchmark::Pingpong { options, .. }
+            | Benchmark::Priority { options }
+            | Benchmark::Tail { options, .. }
+            | Benchmark::Rate { options } => options,
         }
     }
 
@@ -68,6 +88,8 @@ impl Benchmark {
         let (mut sizes, limit, seconds) = match self {
             Benchmark::Pingpong { .. } => ((2..=23).map(|power| 1 << power).collect(), GIB, 10),
             Benchmark::Priority { .. } => (vec![4, 4 * KIB, 64 * KIB, MIB, 8 * MIB], 64 * MIB, 15),
+            Benchmark::Tail { .. } => (vec![8], MIB, 15),
+            Benchmark::Rate { .. } => (vec![8, 64, KIB, 8 * KIB], GIB, 12),
         };
         let options = self.options();
         if !options.sizes.is_empty() {
@@ -86,6 +108,13 @@ impl Benchmark {
 impl Plan {
     pub fn largest(&self) -> usize {
         self.sizes.iter().copied().max().unwrap_or(0)
+    }
+}
+
+fn parse_bulk(text: &str) -> Result<usize, String> {
+    match size::parse(text, Size(256 * MIB))? {
+        0 => Err("bulk messages cannot be empty".into()),
+        size => Ok(size),
     }
 }
 

@@ -4,14 +4,18 @@
 
 mod args;
 mod bare;
+mod bulk;
 mod content;
 mod cpus;
 mod pair;
 mod pingpong;
 mod priority;
+mod rate;
 mod report;
 mod rounds;
+mod shares;
 mod size;
+mod tail;
 
 use std::env;
 use std::process::ExitCode;
@@ -43,6 +47,8 @@ pub fn run(benchmark: &Benchmark) -> Result<ExitCode> {
     let report = match benchmark {
         Benchmark::Pingpong { bare, .. } => pingpong::run(&pair, &plan, *bare),
         Benchmark::Priority { .. } => priority::run(&pair, &plan),
+        Benchmark::Tail { bulk, .. } => tail::run(&pair, &plan, *bulk),
+        Benchmark::Rate { .. } => rate::run(&pair, &plan),
     }?;
     pair.close()?;
     if pair.leads() {

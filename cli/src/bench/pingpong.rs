@@ -35,7 +35,7 @@ pub fn run(pair: &Pair, plan: &Plan, with_bare: bool) -> Result<Report> {
 
     let mut bare = with_bare.then(|| Bare::share(pair)).transpose()?;
     let [mut outgoing, mut incoming] = [(); 2].map(|()| vec![0; plan.largest().max(BARE_SIZE)]);
-    let times = rounds::medians(pair, plan.budget, &cases, |&case, trips| match case {
+    let times = rounds::medians(pair, "round trips", plan.budget, &cases, |&case, trips| match case {
         Case::Library(size, strategy) => turn(pair, strategy, &mut outgoing[..size], &mut incoming[..size], trips),
         Case::Bare => bare.as_mut().expect("the case comes with its memory").turn(pair, trips),
     })?;

@@ -15,14 +15,15 @@ const GROWTH: f64 = 8.0;
 
 /// Gives each case a turn per round until `budget` is spent, and returns what each case's turns gave.
 ///
-/// The first round warms up and is not returned. At least one more follows.
+/// The first round warms up and is not returned. At least one more follows. `what` labels the progress bar.
 pub fn interleave<C, T>(
     pair: &Pair,
+    what: &'static str,
     budget: Duration,
     cases: &mut [C],
     mut turn: impl FnMut(&mut C) -> Result<T>,
 ) -> Result<Vec<Vec<T>>> {
-    let (start, progress) = (Instant::now(), progress_bar(pair, budget)?);
+    let (start, progress) = (Instant::now(), progress_bar(pair, what, budget)?);
     let mut results: Vec<Vec<T>> = cases.iter().map(|_| Vec::new()).collect();
     for round in 0.. {
         for step in 0..cases.len() {
@@ -42,12 +43,13 @@ pub fn interleave<C, T>(
 /// As [`interleave`], for turns that repeat something as often as they are told. Gives each case's median.
 pub fn medians<C>(
     pair: &Pair,
+    what: &'static str,
     budget: Duration,
     cases: &[C],
     mut turn: impl FnMut(&C, u64) -> Result<f64>,
 ) -> Result<Vec<f64>> {
     let mut cases: Vec<_> = cases.iter().map(|case| (case, None)).collect();
-    let results = interleave(pair, budget, &mut cases, |(case, next_count)| {
+    let results = interleave(pair, what, budget, &mut cases, |(case, next_count)| {
         let mut count = next_count.unwrap_or(1);
         loop {
             let start = Instant::now();
@@ -65,6 +67,11 @@ pub fn medians<C>(
     Ok(results.into_iter().map(median).collect())
 }
 
+/// How long a turn that runs by the clock should last: `usual`, unless the budget would then be spent in a few rounds.
+pub fn turn_length(usual: Duration, budget: Duration, cases: usize) -> Duration {
+    usual.min(budget / (5 * cases as u32))
+}
+
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     let mut values: Vec<_> = values.into_iter().collect();
     values.sort_unstable_by(f64::total_cmp);
@@ -77,8 +84,8 @@ pub fn half_trip_us(time: Duration, trips: u64) -> f64 {
 }
 
 /// A bar on a terminal's stderr. It has no thread, and so draws only between turns.
-fn progress_bar(pair: &Pair, budget: Duration) -> Result<ProgressBar> {
+fn progress_bar(pair: &Pair, what: &'static str, budget: Duration) -> Result<ProgressBar> {
     let bar = if pair.leads() { ProgressBar::new(budget.as_millis() as u64) } else { ProgressBar::hidden() };
-    let style = ProgressStyle::with_template("measuring [{bar:40}] {percent}%")?.progress_chars("=> ");
-    Ok(bar.with_style(style).with_finish(ProgressFinish::AndClear))
+    let style = ProgressStyle::with_template("measuring {msg} [{bar:40}] {percent}%")?.progress_chars("=> ");
+    Ok(bar.with_style(style).with_message(what).with_finish(ProgressFinish::AndClear))
 }
