@@ -174,8 +174,20 @@ impl Flow {
     /// # Safety
     /// The layout's bytes are valid to write, and left alone, during the call.
     pub(crate) unsafe fn recv_layout(&self, from: PeerFilter, tag: TagFilter, layout: Layout) -> Result<Status> {
-        let engine = self.shared.lock();
+        let mut engine = self.shared.lock();
         let pattern = self.pattern(&engine, from, tag)?;
+        // SAFETY: the caller's promise.
+        match unsafe { engine::receive_now(&mut engine, pattern, &layout) } {
+            Some(status) => Ok(status),
+            // SAFETY: the caller's promise.
+            None => unsafe { self.post_and_wait(engine, pattern, layout) },
+        }
+    }
+
+    /// # Safety
+    /// As for `recv_layout`.
+    #[inline(never)]
+    unsafe fn post_and_wait(&self, engine: Guard<'_>, pattern: Pattern, layout: Layout) -> Result<Status> {
         // SAFETY: `block_on` returns only when the request is done.
         self.shared.block_on(engine, |engine| unsafe { engine::receive(engine, pattern, layout, Sink::Buffer) }).result
     }

@@ -89,6 +89,14 @@ impl Sender<'_> {
     pub(crate) unsafe fn send_layout(self, to: Peer, tag: u64, layout: Layout) -> Result<()> {
         // SAFETY: the caller's promise.
         let Some((engine, peer)) = unsafe { self.send_now(to, tag, &layout) }? else { return Ok(()) };
+        // SAFETY: the caller's promise.
+        unsafe { self.queue_and_wait(engine, peer, tag, layout) }
+    }
+
+    /// # Safety
+    /// As for `send_layout`.
+    #[inline(never)]
+    unsafe fn queue_and_wait(self, engine: Guard<'_>, peer: PeerId, tag: u64, layout: Layout) -> Result<()> {
         // SAFETY: `block_on` returns only when the request is done.
         let start = |engine: &mut Guard<'_>| unsafe {
             engine::send(engine, self.flow.id, peer, tag, layout, self.options, true)

@@ -9,6 +9,20 @@ use std::sync::atomic::{Ordering, compiler_fence};
 
 use bytemuck::Pod;
 
+/// `ptr::copy_nonoverlapping`, with no call for the commonest short messages: one or two words.
+#[inline(always)]
+unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: every copy lies within `len` bytes, for which the caller vouches.
+    unsafe {
+        if (8..=16).contains(&len) {
+            ptr::copy_nonoverlapping(from, to, 8);
+            ptr::copy_nonoverlapping(from.add(len - 8), to.add(len - 8), 8);
+        } else {
+            ptr::copy_nonoverlapping(from, to, len);
+        }
+    }
+}
+
 /// Reads a head from front to back.
 pub struct Reader<'a> {
     at: *const u8,
@@ -68,7 +82,7 @@ impl<'a> Reader<'a> {
     pub fn copy_to(&mut self, into: &mut [u8]) {
         let bytes = self.take(into.len()).expect("the caller checked the length");
         // SAFETY: `take` checked the length, and `into` is borrowed exclusively.
-        unsafe { ptr::copy_nonoverlapping(bytes.at, into.as_mut_ptr(), into.len()) };
+        unsafe { copy(bytes.at, into.as_mut_ptr(), into.len()) };
     }
 }
 
@@ -105,7 +119,7 @@ impl Writer<'_> {
     pub fn put_bytes(&mut self, bytes: &[u8]) {
         self.left = self.left.checked_sub(bytes.len()).expect("a head is no longer than was reserved");
         // SAFETY: the length was just checked, and no reference can point into the reservation.
-        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), self.at, bytes.len()) };
+        unsafe { copy(bytes.as_ptr(), self.at, bytes.len()) };
         self.at = self.at.wrapping_add(bytes.len());
     }
 }

@@ -31,7 +31,7 @@ pub mod tcp;
 
 pub use cursor::{Reader, Writer};
 pub use driver::{Driver, Effort, Events, LinkEvent, LinkId, Ready};
-pub use link::{Frame, Lane, Link, Receiver, Sender};
+pub use link::{Frame, Lane, Link, Receiver, Sender, ShortHead};
 pub use profile::Profile;
 pub use region::{Attempt, Direction, RegionCopy, RegionKey, Regions};
 pub use system::random_bytes;

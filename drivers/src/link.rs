@@ -29,6 +29,9 @@ impl Lane {
     }
 }
 
+/// Room for a head that shares one cache line with a driver's own word.
+pub type ShortHead = [u8; 56];
+
 /// An open link. Its arrays are indexed by [`Lane`].
 pub struct Link {
     /// How to drive it.
@@ -54,6 +57,13 @@ pub trait Sender: Send {
     /// Gives false if the lane filled up part way. Call it again with the same payload when a poll says so.
     fn commit(&mut self, payload: &[u8]) -> io::Result<bool>;
 
+    /// On an [inline](Profile::inline) link, sends the first `len` bytes as a frame, or gives false if the lane is full.
+    fn inject(&mut self, head: &ShortHead, len: usize) -> bool {
+        let Some(mut writer) = self.reserve(len, 0) else { return false };
+        writer.put_bytes(&head[..len]);
+        self.commit(&[]).expect("an inline lane takes a whole frame")
+    }
+
     /// Whether the committed frames would still arrive if this process ended now.
     fn is_settled(&self) -> bool {
         true
@@ -67,6 +77,17 @@ pub trait Receiver: Send {
 
     /// Reads on in the present frame's payload, of which at least `into.len()` bytes remain. 0 means "not yet".
     fn payload(&mut self, into: &mut [u8]) -> io::Result<usize>;
+
+    /// A look at the next frame's head that leaves the frame in place, for [inline](Profile::inline) links.
+    ///
+    /// `None` means that nothing has come. An empty head means that only [`Receiver::head`] can tell, as it does for a
+    /// frame with a payload.
+    fn peek(&mut self) -> Option<Reader<'_>> {
+        Some([][..].into())
+    }
+
+    /// Drops the frame whose head the last call, a [`Receiver::peek`], gave.
+    fn skip(&mut self) {}
 }
 
 /// A frame as it arrives: the head first, so that the reader can name the payload's destination.

@@ -145,10 +145,16 @@ impl<S: Source> Guard<'_, S> {
         }
     }
 
+    /// Whether other threads want the lock.
+    #[inline]
+    pub(crate) fn is_wanted(&self) -> bool {
+        self.server.contenders.load(Ordering::Relaxed) != 0
+    }
+
     /// Lets in the threads that want the lock, if there are any.
     #[inline]
     pub(crate) fn give_way(&mut self) {
-        if self.server.contenders.load(Ordering::Relaxed) != 0 {
+        if self.is_wanted() {
             self.stand_aside();
         }
     }

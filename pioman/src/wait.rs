@@ -1,5 +1,6 @@
 //! The waiting loop: poll, spin, yield, sleep.
 
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use crate::{Guard, Source};
@@ -9,6 +10,9 @@ const POLLS_PER_TICK: u32 = 128;
 
 /// A poll that moved bulk data counts as this many.
 const LONG_POLL: u32 = 32;
+
+/// The most polls in a [`Guard::spin`]: a few microseconds, beside which a wait's own overhead no longer counts.
+const SPINS: u32 = 256;
 
 /// How often a poll is thorough. Trades the time to notice a new or dead peer against system calls while busy.
 const THOROUGH_EVERY: Duration = Duration::from_micros(250);
@@ -53,6 +57,26 @@ impl<S: Source> Guard<'_, S> {
         }
         self.state.last_thorough_look = now;
         Look::Thorough
+    }
+
+    /// Before a [`wait`](Self::wait): spins for a moment on `poll`, which is told the count so far, until it breaks.
+    ///
+    /// It keeps the lock throughout, so it gives up as soon as another thread has a use for the server. It also declines
+    /// now and then, so that a wait looks around.
+    #[inline(always)]
+    pub fn spin<R>(&mut self, mut poll: impl FnMut(&mut S, u32) -> ControlFlow<Option<R>>) -> Option<R> {
+        if self.state.has_leader || self.state.polls >= POLLS_PER_TICK {
+            return None;
+        }
+        self.state.polls += 1;
+        for spins in 0..SPINS {
+            match poll(self, spins) {
+                ControlFlow::Break(found) => return found,
+                ControlFlow::Continue(()) if self.is_wanted() => break,
+                ControlFlow::Continue(()) => std::hint::spin_loop(),
+            }
+        }
+        None
     }
 
     /// Calls `poll` until it is done, and gives true, or until the deadline. It is called at least once.

@@ -96,7 +96,7 @@ impl Layout {
     ///
     /// # Safety
     /// The message's bytes are readable, and nothing writes them meanwhile.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn gather(&self, offset: usize, len: usize, into: &mut Writer<'_>) {
         // SAFETY: only pieces of the message are given, for which the caller vouches.
         self.for_each(offset, len, |start, len| into.put_bytes(unsafe { std::slice::from_raw_parts(start, len) }));
@@ -106,13 +106,13 @@ impl Layout {
     ///
     /// # Safety
     /// The message's bytes are writable, and nothing else uses those ones meanwhile.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn scatter(&self, offset: usize, len: usize, from: &mut Reader<'_>) {
         // SAFETY: only pieces of the message are given, for which the caller vouches.
         self.for_each(offset, len, |start, len| from.copy_to(unsafe { std::slice::from_raw_parts_mut(start, len) }));
     }
 
-    #[inline]
+    #[inline(always)]
     fn for_each(&self, offset: usize, len: usize, mut each: impl FnMut(*mut u8, usize)) {
         match self.contiguous() {
             Some(start) if offset <= self.len && len <= self.len - offset => each(start.wrapping_add(offset), len),

@@ -192,17 +192,20 @@ impl Engine {
     #[cold]
     pub(super) fn read_unopened(&mut self, key: LinkKey, lane: Lane) -> bool {
         let link = &mut self.links[key];
-        let next = match (&mut link.stage, &mut link.inlets[0], lane) {
-            (Stage::Handshake(handshake), Some(inlet), Lane::Express) => match inlet.receiver.head() {
-                Ok(Some(frame)) if frame.payload == 0 => handshake.handle_frame(&self.key, frame.head),
-                Ok(Some(_)) => Next::Fail("it is not a Stratos session".into()),
-                Ok(None) => return false,
-                Err(error) => Next::Fail(error.to_string()),
-            },
+        let handshake = match (&mut link.stage, lane) {
+            (Stage::Handshake(handshake), Lane::Express) => Some(handshake),
             // The end that was dialled may use the main lane as soon as it has sent its welcome.
-            (Stage::Handshake(_), _, Lane::Main) if link.peer.is_some() => return false,
-            (Stage::Handshake(_) | Stage::Standby(_), ..) => Next::Fail("it did not wait to be welcomed".into()),
+            (Stage::Handshake(_), Lane::Main) if link.peer.is_some() => return false,
+            (Stage::Handshake(_) | Stage::Standby(_), _) => None,
             _ => return false,
+        };
+        let inlet = link.inlets[lane as usize].as_mut().expect("nothing claims a link before it opens");
+        let next = match (inlet.receiver.head(), handshake) {
+            (Ok(None), _) => return false,
+            (Ok(Some(frame)), Some(handshake)) if frame.payload == 0 => handshake.handle_frame(&self.key, frame.head),
+            (Ok(Some(_)), Some(_)) => Next::Fail("it is not a Stratos session".into()),
+            (Ok(Some(_)), None) => Next::Fail("it did not wait to be welcomed".into()),
+            (Err(error), _) => Next::Fail(error.to_string()),
         };
         match next {
             Next::Wait => {}

@@ -11,6 +11,7 @@ mod post;
 mod progress;
 mod read;
 mod regions;
+mod small;
 mod write;
 
 use std::collections::VecDeque;
@@ -23,8 +24,9 @@ use stratos_pioman::Source;
 
 use self::connect::Contact;
 use self::link::{Link, LinkKey};
-pub(crate) use self::post::{receive, receive_claimed, send, send_now};
+pub(crate) use self::post::{receive, receive_claimed, send};
 pub(crate) use self::progress::{flush_control, flush_gathered, progress, step};
+pub(crate) use self::small::{receive_now, send_now};
 use crate::Key;
 use crate::protocol::handshake::{Identity, SessionId};
 use crate::protocol::{Core, Packet, PeerId, RegionOp, SELF, Time};

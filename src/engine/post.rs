@@ -24,25 +24,6 @@ pub(super) struct Gathering {
     bytes: usize,
 }
 
-/// The small path: copies a message straight into its lane, if nothing is in its way.
-///
-/// # Safety
-/// The layout's bytes are valid during the call.
-#[inline]
-pub(crate) unsafe fn send_now(engine: &mut Engine, flow: FlowId, peer: PeerId, tag: u64, layout: &Layout) -> bool {
-    let Engine { core, contacts, links, .. } = engine;
-    core.send_now(flow, peer, tag, layout.len(), |lane, envelope| {
-        let outlet = contacts[peer as usize].link.and_then(|key| links[key].outlets[lane as usize].as_mut());
-        let Some(outlet) = outlet else { return false };
-        let Some(mut writer) = outlet.sender.reserve(Eager::OVERHEAD + layout.len(), 0) else { return false };
-        writer.put(Eager::KIND);
-        writer.put(envelope);
-        // SAFETY: the caller vouches for the bytes.
-        unsafe { layout.gather(0, layout.len(), &mut writer) };
-        outlet.sender.commit(&[]).expect("an inline lane takes a whole frame")
-    })
-}
-
 /// Queues a send. Unless its caller is about to `wait`, it may be held for a moment to share a packet.
 ///
 /// # Safety

@@ -89,6 +89,11 @@ impl<T, const CHAINS: usize> Table<T, CHAINS> {
         place
     }
 
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     pub fn get(&self, place: Place) -> &T {
         &self.entries[place as usize].value
     }
@@ -189,11 +194,12 @@ impl<T> Posted<T> {
 
 impl<T> Unexpected<T> {
     /// The oldest message that a receive accepts.
-    #[inline]
+    #[inline(always)]
     pub fn find_message(&mut self, pattern: &Key) -> Option<Place> {
-        if self.entries.is_empty() {
-            return None;
-        }
+        if self.is_empty() { None } else { self.search(pattern) }
+    }
+
+    fn search(&mut self, pattern: &Key) -> Option<Place> {
         let indexed = self.chains.get(pattern).map(|ends| ends.older);
         indexed.or_else(|| self.search_fresh(|message| pattern.accepts(message)))
     }

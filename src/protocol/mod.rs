@@ -4,7 +4,8 @@
 //! it what there is to send. The engine joins it to drivers.
 //!
 //! A message goes down through [`send`] (its flow's queue) and [`transmit`] (packets), and up through [`receive`]. If it
-//! is large, [`outbound`] and [`inbound`] run its rendezvous, and [`regions`] its direct copies.
+//! is large, [`outbound`] and [`inbound`] run its rendezvous, and [`regions`] its direct copies. On an idle
+//! link [`small`] skips the queues.
 
 mod ceiling;
 mod credit;
@@ -21,6 +22,7 @@ mod regions;
 mod requests;
 mod retune;
 mod send;
+mod small;
 mod stream;
 mod transmit;
 mod window;
@@ -51,6 +53,7 @@ pub(crate) use self::regions::RegionOp;
 use self::requests::Requests;
 pub(crate) use self::requests::{Notify, Outcome, QueueId, RequestId};
 pub(crate) use self::send::SendOptions;
+pub(crate) use self::small::Expected;
 pub(crate) use self::transmit::{MainStep, Packet, SLICE_SIZED};
 pub(crate) use self::wire::{Eager, Violation};
 use crate::{Error, Peer, Result};

@@ -156,7 +156,7 @@ impl PeerState {
     }
 
     /// Whether traffic with this peer can be outranked, given this end's ceiling.
-    #[inline]
+    #[inline(always)]
     pub fn is_tight(&self, ours: Ceiling, label: u32, standing: Standing) -> bool {
         ours.contests(label, standing) || self.ceiling.contests(label, standing)
     }

@@ -296,8 +296,8 @@ impl Core {
         }
     }
 
-    #[inline]
-    fn check_credit(&mut self, peer: PeerId, lane: Lane) {
+    #[inline(always)]
+    pub(super) fn check_credit(&mut self, peer: PeerId, lane: Lane) {
         if self.peers[peer as usize].accounts[lane as usize].is_low() {
             self.top_up(peer, lane);
         }

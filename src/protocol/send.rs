@@ -1,4 +1,4 @@
-//! The collect layer: a send goes straight into an idle lane, or waits in its stream.
+//! The collect layer: a send waits in its stream, whose head competes for a lane.
 
 use stratos_drivers::Lane;
 use stratos_strategies::{Class, Job, SMALL_MESSAGE};
@@ -6,7 +6,6 @@ use stratos_strategies::{Class, Job, SMALL_MESSAGE};
 use super::ceiling::Ceiling;
 use super::flows::Flows;
 use super::peer::{PeerState, Work};
-use super::rail::Way;
 use super::requests::Stage;
 use super::stream::Queued;
 use super::wire::{Credit, Eager, MALFORMED, Record, Violation};
@@ -42,7 +41,7 @@ pub(super) struct Route {
 
 impl PeerState {
     #[inline]
-    fn route(&self, ours: Ceiling, label: u32, class: &Class, len: usize, copying: Copying) -> Route {
+    pub(super) fn route(&self, ours: Ceiling, label: u32, class: &Class, len: usize, copying: Copying) -> Route {
         let lane = if class.is_urgent() { Lane::Express } else { Lane::Main };
         if len <= SMALL_MESSAGE {
             return Route { lane, eager: true };
@@ -67,44 +66,6 @@ impl PeerState {
 }
 
 impl Core {
-    /// The small path: if nothing stands in a message's way, has `write` put it on its lane. Gives whether it went.
-    #[inline]
-    pub fn send_now(
-        &mut self,
-        flow: FlowId,
-        peer: PeerId,
-        tag: u64,
-        len: usize,
-        write: impl FnOnce(Lane, Eager) -> bool,
-    ) -> bool {
-        let (ours, flow, state) = (self.flows.ceiling(), &self.flows[flow], &mut self.peers[peer as usize]);
-        let (Some(classes), true) = (&flow.shortcut, state.link.inline) else { return false };
-        let class = &classes[usize::from(len > SMALL_MESSAGE)];
-        let Route { lane, eager: true } = state.route(ours, flow.label, class, len, flow.copying()) else {
-            return false;
-        };
-        let (index, stream) = (lane as usize, state.stream_of(flow.label) as usize);
-        let idle = !state.link.busy[index] && state.queues[index].is_empty() && state.streams[stream].is_idle();
-        if !idle || !state.allowances[index].covers(len) {
-            return false;
-        }
-        let mut unmarked = state.link.unmarked;
-        if lane == Lane::Main && state.is_tight(ours, flow.label, class.standing()) {
-            unmarked += Eager::OVERHEAD + len;
-            if unmarked >= self.rails[state.link.rail()].window(Way::Out).slice() {
-                return false;
-            }
-        }
-        let stream = &mut state.streams[stream];
-        if !write(lane, Eager { flow: flow.label, seq: stream.next_seq, tag, len: len as u16 }) {
-            return false;
-        }
-        stream.take_seq();
-        state.allowances[index].spend(len);
-        state.link.unmarked = unmarked;
-        true
-    }
-
     /// Queues a send to a peer that has not gone.
     pub fn post_send(&mut self, flow: FlowId, peer: PeerId, tag: u64, layout: Layout, options: SendOptions) -> Sending {
         let SendOptions { priority, synchronous } = options;

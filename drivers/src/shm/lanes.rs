@@ -12,7 +12,7 @@ use super::bell::Bell;
 use super::ring::{Consumer, Producer, Ring};
 use super::segment::Segment;
 use crate::system::hung_up;
-use crate::{Frame, Lane, Link, Ready, Receiver, Regions, Sender, Writer};
+use crate::{Frame, Lane, Link, Reader, Ready, Receiver, Regions, Sender, ShortHead, Writer};
 
 const NOT_FULL: u64 = u64::MAX;
 
@@ -122,6 +122,13 @@ impl Sender for RingSender {
         self.watch.notify();
         Ok(true)
     }
+
+    fn inject(&mut self, head: &ShortHead, len: usize) -> bool {
+        let room = self.producer.inject(head, len);
+        self.watch.full_at[self.lane & 1].store(room.err().unwrap_or(NOT_FULL), Relaxed);
+        self.watch.notify();
+        room.is_ok()
+    }
 }
 
 struct RingReceiver {
@@ -157,5 +164,15 @@ impl Receiver for RingReceiver {
         self.consumer.read_payload(into);
         self.release();
         Ok(into.len())
+    }
+
+    fn peek(&mut self) -> Option<Reader<'_>> {
+        self.consumer.peek()
+    }
+
+    fn skip(&mut self) {
+        self.consumer.skip();
+        self.watch.read_at[self.lane & 1].store(self.consumer.position(), Relaxed);
+        self.release();
     }
 }

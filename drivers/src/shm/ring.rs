@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::mapping::Mapping;
 use crate::system::invalid;
-use crate::{Frame, Reader, Writer};
+use crate::{Frame, Reader, ShortHead, Writer};
 
 const LINE: usize = 64;
 const WORD: usize = 8;
@@ -49,13 +49,18 @@ impl Header {
     /// Payloads start on a line of their own, which makes long copies faster.
     #[inline]
     fn payload_offset(self) -> usize {
-        (WORD + self.head()).next_multiple_of(LINE)
+        whole_lines(WORD + self.head())
     }
 
     #[inline]
     fn record_len(self) -> usize {
-        self.payload_offset() + self.payload().next_multiple_of(LINE)
+        self.payload_offset() + whole_lines(self.payload())
     }
+}
+
+#[inline]
+fn whole_lines(len: usize) -> usize {
+    (len + LINE - 1) & !(LINE - 1)
 }
 
 /// A ring's memory. A *position* counts the bytes that have ever passed through it.
@@ -165,6 +170,22 @@ impl Producer {
         Ok(unsafe { Writer::from_raw(self.ring.record(self.position).add(WORD), head) })
     }
 
+    /// Writes a record of one line, or gives the consumer's index that has to change first.
+    ///
+    /// Its stores follow each other at once, so the consumer's polling cannot take the line back half written.
+    #[inline]
+    pub fn inject(&mut self, head: &ShortHead, len: usize) -> Result<(), u64> {
+        assert!((1..=head.len()).contains(&len));
+        if !self.fits(LINE as u64) {
+            self.make_room(LINE as u64)?;
+        }
+        self.clear_next(LINE as u64);
+        // SAFETY: a line never crosses the ring's end, and this one is in room that the consumer has returned.
+        unsafe { self.ring.record(self.position).add(WORD).cast::<ShortHead>().write(*head) };
+        self.publish(Header::new(0, len, 0), LINE as u64);
+        Ok(())
+    }
+
     #[inline]
     fn fits(&self, len: u64) -> bool {
         (self.position + len).wrapping_sub(self.consumed) <= self.ring.size
@@ -232,11 +253,13 @@ pub(crate) struct Consumer {
     released: u64,
     /// What is left of the last record's payload, as an offset in the ring and a length.
     payload: (usize, usize),
+    /// The length of the record last peeked at, which the producer could change in the ring.
+    peeked: u64,
 }
 
 impl Consumer {
     pub fn new(ring: Ring) -> Consumer {
-        Consumer { ring, position: 0, released: 0, payload: (0, 0) }
+        Consumer { ring, position: 0, released: 0, payload: (0, 0), peeked: 0 }
     }
 
     #[inline]
@@ -261,6 +284,24 @@ impl Consumer {
         self.payload = (offset + header.payload_offset(), header.payload());
         self.position += len;
         Ok(Some(Record { offset, header }))
+    }
+
+    /// The head of the next record, if one has come. It is empty unless the record is a frame with no payload.
+    #[inline]
+    pub fn peek(&mut self) -> Option<Reader<'_>> {
+        let header = self.ring.header(self.position)?;
+        let len = header.payload_offset() as u64;
+        let plain = header.payload() == 0 && len <= self.ring.until_end(self.position);
+        self.peeked = len;
+        let head = self.ring.record(self.position).wrapping_add(WORD);
+        // SAFETY: a plain record ends inside the ring.
+        Some(unsafe { Reader::from_raw(head, if plain { header.head() } else { 0 }) })
+    }
+
+    /// Steps over the record whose head `peek` has just given.
+    #[inline]
+    pub fn skip(&mut self) {
+        self.position += self.peeked;
     }
 
     /// The frame of a record that this consumer's `advance` gave.

@@ -1,0 +1,109 @@
+//! The small path: a message with nothing in its way skips the queues, and needs no request at either end.
+//!
+//! These are shortcuts only. Whatever they decline goes through [`send`](super::send) or [`receive`](super::receive),
+//! with the same result.
+
+use stratos_drivers::{Lane, Reader};
+use stratos_strategies::SMALL_MESSAGE;
+
+use super::matching::Key;
+use super::rail::Way;
+use super::send::Route;
+use super::wire::Eager;
+use super::{Core, FlowId, Pattern, PeerId};
+use crate::Status;
+
+/// A receive that will take its message straight from the lane. It holds while nothing else is done to the core.
+pub(crate) struct Expected {
+    peer: PeerId,
+    stream: usize,
+    flow: u32,
+    seq: u32,
+    tag: Option<u64>,
+    capacity: usize,
+}
+
+impl Expected {
+    /// The tag and the bytes of the message, if it is all that this head holds.
+    #[inline(always)]
+    pub fn find_in<'a>(&self, mut head: Reader<'a>) -> Option<(u64, Reader<'a>)> {
+        let (kind, Eager { flow, seq, tag, len }) = (head.get::<u8>()?, head.get()?);
+        let is_next = kind == Eager::KIND && flow == self.flow && seq == self.seq;
+        let fits = head.len() == usize::from(len) && head.len() <= self.capacity;
+        (is_next && fits && self.tag.is_none_or(|wanted| wanted == tag)).then_some((tag, head))
+    }
+}
+
+impl Core {
+    /// If nothing stands in a message's way, has `write` put it on its lane. Gives whether it went.
+    #[inline(always)]
+    pub fn send_now(
+        &mut self,
+        flow: FlowId,
+        peer: PeerId,
+        tag: u64,
+        len: usize,
+        write: impl FnOnce(Lane, Eager) -> bool,
+    ) -> bool {
+        let (flow, state) = (&self.flows[flow], &mut self.peers[peer as usize]);
+        let (Some(classes), true) = (&flow.shortcut, state.link.inline) else { return false };
+        let class = &classes[usize::from(len > SMALL_MESSAGE)];
+        let ours = self.flows.ceiling();
+        let Route { lane, eager: true } = state.route(ours, flow.label, class, len, flow.copying()) else {
+            return false;
+        };
+        let index = lane as usize;
+        if state.link.busy[index] || !state.queues[index].is_empty() || !state.allowances[index].covers(len) {
+            return false;
+        }
+        let mut unmarked = state.link.unmarked;
+        if lane == Lane::Main && state.is_tight(ours, flow.label, class.standing()) {
+            unmarked += Eager::OVERHEAD + len;
+            if unmarked >= self.rails[state.link.rail()].window(Way::Out).slice() {
+                return false;
+            }
+        }
+        let stream = state.stream_of(flow.label) as usize;
+        let stream = &mut state.streams[stream];
+        if !stream.is_idle() || !write(lane, Eager { flow: flow.label, seq: stream.next_seq, tag, len: len as u16 }) {
+            return false;
+        }
+        stream.take_seq();
+        state.allowances[index].spend(len);
+        state.link.unmarked = unmarked;
+        true
+    }
+
+    /// What a receive from `peer` waits for, if that is the next message of its flow and the core has nothing to do.
+    #[inline(always)]
+    pub fn expect(&mut self, peer: PeerId, pattern: Pattern, capacity: usize) -> Option<Expected> {
+        let busy = !self.inbound.is_empty() || !self.outbound.is_empty() || self.requests.callbacks_due() > 0;
+        let (flow, state) = (self.flows[pattern.flow].label, &self.peers[peer as usize]);
+        if busy || !state.link.inline || !state.early.is_empty() || self.has_backlog() {
+            return None;
+        }
+        if self.unexpected.find_message(&Key { flow, peer: Some(peer), tag: pattern.tag }).is_some() {
+            return None;
+        }
+        let state = &mut self.peers[peer as usize];
+        let stream = state.stream_of(flow) as usize;
+        Some(Expected { peer, stream, flow, seq: state.streams[stream].expected_seq, tag: pattern.tag, capacity })
+    }
+
+    /// Takes the expected message, unless an older receive wants it or its sender had no credit for it.
+    #[inline(always)]
+    pub fn take_expected(&mut self, expected: &Expected, lane: Lane, tag: u64, len: usize) -> Option<Status> {
+        let &Expected { peer, stream, flow, seq, .. } = expected;
+        if !self.posted.is_empty()
+            && self.posted.find_receive(&Key { flow, peer: Some(peer), tag: Some(tag) }).is_some()
+        {
+            return None;
+        }
+        let state = &mut self.peers[peer as usize];
+        state.accounts[lane as usize].arrive(len).ok()?;
+        state.streams[stream].expected_seq = seq.wrapping_add(1);
+        let status = Status { peer: state.handle, tag, len };
+        self.check_credit(peer, lane);
+        Some(status)
+    }
+}
