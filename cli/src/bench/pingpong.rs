@@ -47,20 +47,22 @@ fn turn(pair: &Pair, strategy: Strategy, outgoing: &mut [u8], incoming: &mut [u8
     let (endpoint, round) = (pair.endpoint(strategy), pair.next_round());
     let (flow, peer, leads) = (endpoint.session.flow(0, Qos::fifo())?, endpoint.peer, endpoint.leads());
     round.sent(0).fill(outgoing);
-    endpoint.get_set()?;
-    let mut start = Instant::now();
-    for trip in 0..=trips {
+    let trip = |tag: u64, incoming: &mut [u8]| {
         if leads {
-            flow.send(peer, trip, outgoing)?;
-            flow.recv(peer, trip, incoming)?;
+            flow.send(peer, tag, outgoing)?;
+            flow.recv(peer, tag, incoming).map(drop)
         } else {
-            flow.recv(peer, trip, incoming)?;
-            flow.send(peer, trip, outgoing)?;
+            flow.recv(peer, tag, incoming)?;
+            flow.send(peer, tag, outgoing)
         }
-        // The first trip refills the caches after the other cases' turns.
-        if trip == 0 {
-            start = Instant::now();
-        }
+    };
+    // The first trip refills the caches after the other cases' turns. Its data must not pass for that of the timed ones.
+    trip(0, incoming)?;
+    incoming.fill(0);
+    endpoint.get_set()?;
+    let start = Instant::now();
+    for tag in 1..=trips {
+        trip(tag, incoming)?;
     }
     let time = start.elapsed();
     endpoint.meet()?;
