@@ -84,7 +84,9 @@ fn grants_in_several_packets_are_served_by_priority() {
 fn a_receiver_grants_by_its_own_priorities() {
     let rig = scheduling_only_at(RECEIVER);
     let routes = RISING.map(|(name, level)| (name, rig.route(0, 1, Qos::fifo()).received_as(Qos::priority(level))));
-    assert_served_one_by_one(routes.each_ref().map(|(name, route)| (*name, route.transfer(MIB))));
+    let receipts = routes.each_ref().map(|(name, route)| (*name, route.transfer(MIB)));
+    assert_at_most(receipts[2].1.took(), MIB + MIB / 8);
+    assert_eq!(arrival_order(receipts), "first second third");
 }
 
 /// Transfers 1 MiB on each of three routes, which are made from a rank and a level, both from 1 to 3.

@@ -108,6 +108,7 @@ fn ten_thousand_payloads_of_one_flow_complete_by_their_own_priorities() {
     rig.settle();
     let mut receipts: Vec<_> = levels.into_iter().map(|level| (level, route.receive(LEN))).collect();
     // The first receives find the window free, and are granted before the others are posted.
+    receipts.sort_by_key(|(_, receipt)| receipt.arrival());
     assert_highest_first(receipts.split_off((WINDOW + SLICE).div_ceil(LEN)));
 }
 
@@ -133,10 +134,10 @@ impl Policy for Shortest {
 fn a_policy_of_the_users_orders_payloads_by_its_ranks() {
     let rig = Rig::with(2, |_| no_floor().policy(Shortest));
     let route = rig.route(0, 1, Qos::policy("shortest"));
-    let [three, one, two] = [3 * MIB, MIB, 2 * MIB].map(|len| route.transfer(len));
-    assert_share(&one, 1.0);
-    assert_share(&two, 2.0 / 3.0);
-    assert_share(&three, 3.0 / 6.0);
+    let [longest, shortest, middle] = [6 * MIB, 2 * MIB, 4 * MIB].map(|len| route.transfer(len));
+    assert_share(&shortest, 1.0);
+    assert_share(&middle, 2.0 / 3.0);
+    assert_share(&longest, 3.0 / 6.0);
 }
 
 #[test]

@@ -123,7 +123,7 @@ fn under_the_aggregate_strategy_they_come_after_all_of_them() {
 #[test]
 #[timeout(120_000)]
 fn bulk_keeps_the_link_full_while_it_can_be_overtaken() {
-    for model in [link(), link().rdma(), link().cpu_bound()] {
+    for model in [link(), link().cpu_bound(), link().measured(), link().measured().rdma()] {
         let rig = Rig::on(2, model);
         let (urgent, bulk) = (rig.route(0, 1, high()), rig.route(0, 1, low()).transfer(8 * MIB));
         rig.worst_ping(&urgent, &bulk);

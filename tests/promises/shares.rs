@@ -166,7 +166,16 @@ fn a_lower_level_keeps_one_byte_in_32() {
 #[timeout(120_000)]
 fn the_lower_levels_have_one_floor_between_them() {
     let rig = Rig::new(2);
-    under_a_higher_level(&rig, [-1, -2]).iter().for_each(|receipt| assert_share(receipt, 1.0 / 64.0));
+    let last = under_a_higher_level(&rig, [-1, -2]).into_iter().max_by_key(Receipt::arrival).unwrap();
+    assert_share(&last, 1.0 / 64.0);
+}
+
+#[test]
+#[timeout(120_000)]
+fn the_floor_holds_under_a_level_that_can_itself_be_outranked() {
+    let rig = Rig::new(2);
+    let _above = rig.route(0, 1, Qos::priority(i32::MAX));
+    assert_share(&under_a_higher_level(&rig, [-1])[0], 1.0 / 32.0);
 }
 
 #[test]

@@ -53,6 +53,11 @@ fn policies_that_are_neither_urgent_nor_low_get_equal_turns() {
 #[timeout(120_000)]
 fn a_turn_is_the_policys_however_many_flows_it_has() {
     assert_share(&beside(&Rig::new(2), Qos::fifo(), [Qos::rate(), Qos::rate(), Qos::rate()]), 1.0 / 2.0);
+}
+
+#[test]
+#[timeout(120_000)]
+fn fifo_keeps_its_turn_beside_several_high_flows() {
     assert_share(&beside(&Rig::new(2), Qos::fifo(), [high(), high(), high()]), 1.0 / 17.0);
 }
 
