@@ -21,6 +21,10 @@ impl Ceiling {
         self.0.is_some()
     }
 
+    pub fn standing(&self) -> Option<Standing> {
+        self.0.map(|top| top.standing)
+    }
+
     /// Whether this end may have a message that goes ahead of, or shares with, one of `flow` that stands so.
     #[inline]
     pub fn contests(&self, flow: u32, standing: Standing) -> bool {

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use stratos_drivers::Lane;
 
+use super::ceiling::Ceiling;
 use super::inbound::Wait;
 use super::peer::{Control, PeerState};
 use super::receive::Body;
@@ -95,6 +96,9 @@ impl Core {
         let queued = self.peers[peer as usize].streams.iter_mut().flat_map(|stream| stream.drain());
         lost.extend(queued.map(|(request, _)| request));
         self.drop_unreceived(peer, &mut lost);
+        if self.peers[peer as usize].ceiling.is_open() {
+            self.handle_ceiling(peer, Ceiling::default());
+        }
 
         let state = &mut self.peers[peer as usize];
         let old = std::mem::replace(state, PeerState::new(state.handle, &self.strategy));

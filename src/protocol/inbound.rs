@@ -304,23 +304,24 @@ impl Core {
         } else {
             (job.step as usize).min(transfer.end - transfer.granted)
         };
-        let admission = if counts { rail.admit(Way::In, peer, job, bytes, now) } else { Admission::Open };
-        if self.flows.hold_back(transfer.flow, Way::In, job, Paced::Inbound(id), now) {
-            transfer.held = true;
-        } else if admission == Admission::Stalled {
-            transfer.held = true;
-            self.peers[peer as usize].link.stalled.push(id);
-        } else if admission != Admission::Open || !rail.passes_pause(Way::In, job, job.step as usize, now) {
-            return false;
-        } else {
-            rail.receivers.charge(job, job.step as usize);
-            self.flows[transfer.flow].pace(Way::In, bytes, now);
-            transfer.granted += bytes;
-            if counts {
-                transfer.counted += bytes;
-                rail.window(Way::In).put(peer, bytes, now);
+        let paced = self.flows.hold_back(transfer.flow, Way::In, job, Paced::Inbound(id), now);
+        match (!paced).then(|| rail.admit(Way::In, job, job.step as usize, counts.then_some((peer, bytes)), now)) {
+            None => transfer.held = true,
+            Some(Admission::Stalled) => {
+                transfer.held = true;
+                self.peers[peer as usize].link.stalled.push(id);
             }
-            self.send_grant(id);
+            Some(Admission::Full(_)) => return false,
+            Some(Admission::Open) => {
+                rail.receivers.charge(job, job.step as usize);
+                self.flows[transfer.flow].pace(Way::In, bytes, now);
+                transfer.granted += bytes;
+                if counts {
+                    transfer.counted += bytes;
+                    rail.window(Way::In).put(peer, bytes, now);
+                }
+                self.send_grant(id);
+            }
         }
         self.refresh_inbound(id);
         true
@@ -380,10 +381,10 @@ impl Core {
         let capped = inbound.theirs.capped || inbound.is_capped_here();
         if transfer.size > SMALL_MESSAGE
             && !capped
-            && self.pauses_others(peer, &class, || self.inbound_is_tight(inbound))
+            && let Some(favoured) = self.favoured(peer, class, self.inbound_is_tight(inbound))
         {
             let (left, now) = (transfer.size - transfer.arrived, self.now());
-            self.rails[self.peers[peer as usize].link.rail()].pause_for(Way::In, peer, class, moved, left, now);
+            self.rails[self.peers[peer as usize].link.rail()].pause_for(Way::In, favoured, moved, left, now);
         }
     }
 

@@ -193,6 +193,7 @@ impl Core {
         let state = &mut self.peers[peer as usize];
         state.link.open(rail, &self.rails[rail].profile, has_regions);
         state.link.inline &= !self.closing;
+        state.highest = self.rails[rail].highest;
         for stream in 0..state.streams.len() {
             self.refresh_stream(peer, stream as u32);
         }

@@ -6,7 +6,7 @@ use stratos_strategies::{Class, Job, SMALL_MESSAGE};
 
 use super::flows::Paced;
 use super::peer::{Control, Placement, Work};
-use super::rail::Way;
+use super::rail::{Favoured, Way};
 use super::regions::{Offer, Owner};
 use super::requests::Stage;
 use super::send::AFTER_REQUESTS;
@@ -112,19 +112,19 @@ impl Core {
         let (peer, class, len) = (outbound.peer, outbound.class(), outbound.layout.len());
         if len > SMALL_MESSAGE
             && !outbound.is_capped()
-            && self.pauses_others(peer, &class, || self.outbound_is_tight(outbound))
+            && let Some(favoured) = self.favoured(peer, class, self.outbound_is_tight(outbound))
         {
             // While the receiver pulls, its CPU is taken though this end has nothing to move.
             let left = if outbound.offer.is_open() { len } else { outbound.end.unwrap_or(len) } - outbound.moved;
             let now = self.now();
-            self.rails[self.peers[peer as usize].link.rail()].pause_for(Way::Out, peer, class, moved, left, now);
+            self.rails[self.peers[peer as usize].link.rail()].pause_for(Way::Out, favoured, moved, left, now);
         }
     }
 
-    /// Whether lower traffic is to wait for a payload of this class.
-    pub(super) fn pauses_others(&self, peer: PeerId, class: &Class, is_tight: impl FnOnce() -> bool) -> bool {
+    /// A payload, if lower traffic is to wait for it.
+    pub(super) fn favoured(&self, peer: PeerId, class: Class, tight: bool) -> Option<Favoured> {
         let has_qos = self.flows.ceiling().is_open() || self.peers[peer as usize].ceiling.is_open();
-        has_qos && (class.is_urgent() || !is_tight())
+        (has_qos && (class.is_urgent() || !tight)).then_some(Favoured { peer, class, tight })
     }
 
     pub(super) fn handle_grant(&mut self, peer: PeerId, grant: Grant) -> Result<(), Violation> {

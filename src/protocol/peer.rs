@@ -52,6 +52,8 @@ pub(super) struct PeerState {
     pub gone: Option<Error>,
     pub link: LinkState,
     pub ceiling: Ceiling,
+    /// A copy of its rail's `highest`.
+    pub highest: Option<Standing>,
     pub streams: Vec<Stream>,
     by_label: FxHashMap<u32, u32>,
     last_stream: u32,
@@ -119,6 +121,7 @@ impl PeerState {
             gone: None,
             link: LinkState { eager_limit: SMALL_MESSAGE, ..LinkState::default() },
             ceiling: Ceiling::default(),
+            highest: None,
             streams: Vec::new(),
             by_label: FxHashMap::default(),
             last_stream: 0,
@@ -156,9 +159,14 @@ impl PeerState {
     }
 
     /// Whether traffic with this peer can be outranked, given this end's ceiling.
+    ///
+    /// The other peers on the rail count too, but only once either end of this link has asked for a QoS.
     #[inline(always)]
     pub fn is_tight(&self, ours: Ceiling, label: u32, standing: Standing) -> bool {
-        ours.contests(label, standing) || self.ceiling.contests(label, standing)
+        (ours.is_open() || self.ceiling.is_open())
+            && (ours.contests(label, standing)
+                || self.ceiling.contests(label, standing)
+                || Some(standing) < self.highest)
     }
 }
 

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use stratos_drivers::Profile;
-use stratos_strategies::{Class, Job, Scheduler, Strategy};
+use stratos_strategies::{Class, Job, Scheduler, Standing, Strategy};
 
-use super::window::{Admission, Window};
+use super::window::{Admission, Margin, Window};
 use super::{InboundId, PeerId, SLICE_SIZED, Time};
 
 /// A pause lasts while its payload gets one part in this many of the rail. Below that, the rail has room for others.
@@ -30,16 +30,26 @@ pub(crate) struct Rail {
     pub retry_at: [Option<Time>; 2],
     /// A pull has been handed to the driver, and has not started yet.
     pub pulling: bool,
+    /// The top of the highest ceiling that a peer on this rail has announced.
+    pub highest: Option<Standing>,
     strategy: Arc<Strategy>,
 }
 
 /// Holds back lower traffic for the sake of a payload that it does not meet in a scheduler: one that is granted whole,
 /// that waits for its grant, or that goes the other way on a rail whose two directions share the CPU.
 struct Pause {
-    class: Class,
+    favoured: Favoured,
     until: Time,
     /// Bytes that the payload has moved, and that lower traffic has not yet had its share of.
     moved: f64,
+}
+
+/// The traffic that a pause is for.
+#[derive(Clone, Copy)]
+pub(crate) struct Favoured {
+    pub peer: PeerId,
+    pub class: Class,
+    pub tight: bool,
 }
 
 impl Rail {
@@ -51,6 +61,7 @@ impl Rail {
             pauses: [None, None],
             retry_at: [None, None],
             pulling: false,
+            highest: None,
             strategy: strategy.clone(),
             profile,
         }
@@ -70,46 +81,81 @@ impl Rail {
     }
 
     /// Starts, renews or ends the pause for a payload that has just moved `moved` bytes and has `left` to go.
-    pub fn pause_for(&mut self, way: Way, peer: PeerId, class: Class, moved: usize, left: usize, now: Time) {
-        let (profile, window) = (&self.profile, &self.windows[way as usize]);
+    pub fn pause_for(&mut self, way: Way, payload: Favoured, moved: usize, left: usize, now: Time) {
         // On a network, what is let go now arrives a window later, and should not find the rail idle.
-        let goes_on = left > if profile.cpu_bound { 0 } else { window.size(peer) };
-        let bandwidth = window.bandwidth().filter(|_| !profile.cpu_bound).unwrap_or(profile.bandwidth);
-        let step = left.min(profile.loose_slice.max(profile.region_slice));
-        let until = now + profile.round_trip + (PAUSE_SLACK * 1e9 * step as f64 / bandwidth) as Time;
-        let ways = if profile.cpu_bound { 0..2 } else { way as usize..way as usize + 1 };
+        let goes_on = left > if self.profile.cpu_bound { 0 } else { self.windows[way as usize].size(payload.peer) };
+        let until = goes_on.then(|| now + self.time_to_move(way, left.min(self.longest_slice())));
+        self.set_pause(way, payload, moved, now, |_| until);
+    }
+
+    /// Starts or renews a pause for the sake of an express lane that has sent `moved` bytes and has more.
+    pub fn pause_for_backlog(&mut self, peer: PeerId, class: Class, moved: usize, now: Time) {
+        let until = now + self.time_to_move(Way::Out, self.longest_slice());
+        self.set_pause(Way::Out, Favoured { peer, class, tight: false }, moved, now, |old| old.max(Some(until)));
+    }
+
+    fn set_pause(
+        &mut self,
+        way: Way,
+        favoured: Favoured,
+        moved: usize,
+        now: Time,
+        until: impl Fn(Option<Time>) -> Option<Time>,
+    ) {
+        let ways = if self.profile.cpu_bound { 0..2 } else { way as usize..way as usize + 1 };
         for slot in &mut self.pauses[ways] {
             let present = slot.as_ref().filter(|pause| now < pause.until);
-            if present.is_none_or(|pause| pause.class.standing() <= class.standing()) {
+            if present.is_none_or(|pause| pause.favoured.class.standing() <= favoured.class.standing()) {
                 let moved = present.map_or(0.0, |pause| pause.moved) + moved as f64;
-                *slot = goes_on.then_some(Pause { class, until, moved });
+                *slot = until(present.map(|pause| pause.until)).map(|until| Pause { favoured, until, moved });
             }
         }
     }
 
-    /// Whether a pause lets `job`, which its scheduler has picked, move `bytes` now. If so they are counted.
-    pub fn passes_pause(&mut self, way: Way, job: &Job, bytes: usize, now: Time) -> bool {
-        let Some(pause) = self.pauses[way as usize].as_mut().filter(|pause| now < pause.until) else { return true };
-        let foremost = if way == Way::Out { self.senders.foremost() } else { self.receivers.foremost() };
-        // If the scheduler holds something as high, it has done the sharing already.
-        if bytes < SLICE_SIZED || foremost.is_none_or(|top| top.class.standing() >= pause.class.standing()) {
-            return true;
-        }
-        let price = bytes as f64 / self.strategy.share(&job.class, &pause.class);
-        if pause.moved < price {
-            self.retry_at[way as usize] = Some(pause.until);
-            return false;
-        }
-        pause.moved -= price;
-        true
+    fn longest_slice(&self) -> usize {
+        self.profile.loose_slice.max(self.profile.region_slice)
     }
 
-    /// Asks the window, and notes when to ask again.
-    pub fn admit(&mut self, way: Way, peer: PeerId, job: &Job, bytes: usize, now: Time) -> Admission {
-        let admission = self.window(way).admit(peer, bytes, job.class.is_urgent(), now);
-        if let Admission::Full(time) = admission {
-            self.retry_at[way as usize] = Some(time);
+    /// The longest that `bytes` take if they are getting a fair part of the rail.
+    fn time_to_move(&self, way: Way, bytes: usize) -> Time {
+        let measured = self.windows[way as usize].bandwidth().filter(|_| !self.profile.cpu_bound);
+        self.profile.round_trip
+            + (PAUSE_SLACK * 1e9 * bytes as f64 / measured.unwrap_or(self.profile.bandwidth)) as Time
+    }
+
+    /// Whether `job`, which its scheduler has picked, may move `bytes` now. If not, notes when to ask again.
+    ///
+    /// `in_window` is what would then count against the window, besides what does already, and with which peer.
+    pub fn admit(
+        &mut self,
+        way: Way,
+        job: &Job,
+        bytes: usize,
+        in_window: Option<(PeerId, usize)>,
+        now: Time,
+    ) -> Admission {
+        let (mut margin, mut left) = (if job.class.is_urgent() { Margin::Urgent } else { Margin::None }, None);
+        let pause = self.pauses[way as usize].as_ref().filter(|pause| now < pause.until);
+        if let Some(pause) = pause.filter(|pause| job.class.standing() < pause.favoured.class.standing()) {
+            let price = bytes as f64 / self.strategy.share(&job.class, &pause.favoured.class);
+            let foremost = if way == Way::Out { self.senders.foremost() } else { self.receivers.foremost() };
+            // If the scheduler holds something as high, it has done the sharing already.
+            let has_turn = foremost.is_some_and(|top| top.class.standing() >= pause.favoured.class.standing());
+            if pause.moved >= price {
+                margin = if pause.favoured.tight { Margin::Owed } else { Margin::Any };
+            } else if bytes >= SLICE_SIZED && !has_turn {
+                self.retry_at[way as usize] = Some(pause.until);
+                return Admission::Full(pause.until);
+            }
+            // A share that was not asked for in time is lost, or it would come as one burst.
+            left = Some((pause.moved - price).clamp(0.0, self.longest_slice() as f64));
         }
-        admission
+        let admission = in_window.map(|(peer, bytes)| self.window(way).admit(peer, bytes, margin, now));
+        match (admission.unwrap_or(Admission::Open), &mut self.pauses[way as usize], left) {
+            (Admission::Open, Some(pause), Some(left)) => pause.moved = left,
+            (Admission::Full(time), ..) => self.retry_at[way as usize] = Some(time),
+            _ => {}
+        }
+        admission.unwrap_or(Admission::Open)
     }
 }

@@ -109,7 +109,7 @@ impl Core {
                     Record::Mark(marked) => mark = Some(Seen { bytes: marked.bytes }),
                     Record::Seen(seen) => self.handle_seen(peer, seen.bytes as usize),
                     Record::Announce(announce) if self.strategy.has_qos() => {
-                        self.peers[peer as usize].ceiling = announce.try_into()?;
+                        self.handle_ceiling(peer, announce.try_into()?);
                     }
                     Record::Announce(_) => {}
                     Record::Goodbye(_) => self.peers[peer as usize].link.heard_goodbye[lane as usize] = true,

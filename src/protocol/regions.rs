@@ -8,6 +8,7 @@ use stratos_drivers::{Direction, Lane, RegionCopy, RegionKey};
 use super::inbound::Transfer;
 use super::outbound::wire_id;
 use super::rail::Way;
+use super::window::Admission;
 use super::wire::{self, Pulled, Pushed, Violation};
 use super::{Core, InboundId, OutboundId, PeerId};
 
@@ -151,7 +152,7 @@ impl Core {
         let (now, rail, transfer) = (self.now(), &mut self.rails[rail], self.inbound[id].matched());
         let len = transfer.left_to_pull().min(rail.slice(Way::In, tight, true));
         let Pull::From { key, low, in_flight } = &mut transfer.pull else { return false };
-        if tight && !rail.passes_pause(Way::In, &job, len, now) {
+        if tight && rail.admit(Way::In, &job, len, None, now) != Admission::Open {
             return false;
         }
         *low -= len;

@@ -4,7 +4,7 @@ use stratos_drivers::Lane;
 
 use super::ceiling::Ceiling;
 use super::flows::{Paced, Settings};
-use super::peer::Control;
+use super::peer::{Control, PeerState};
 use super::{Core, FlowId, PeerId};
 use crate::{Qos, Result};
 
@@ -74,6 +74,20 @@ impl Core {
             if self.peers[peer as usize].link.rail.is_some() {
                 self.push_control(peer, Lane::Express, Control::Announce);
             }
+        }
+    }
+
+    /// Takes in a linked peer's ceiling.
+    pub(super) fn handle_ceiling(&mut self, peer: PeerId, ceiling: Ceiling) {
+        let state = &mut self.peers[peer as usize];
+        let (rail, old) = (state.link.rail(), std::mem::replace(&mut state.ceiling, ceiling).standing());
+        let (new, highest) = (ceiling.standing(), self.rails[rail].highest);
+        if new > highest || (old == highest && new != old) {
+            let on_rail = |state: &PeerState| state.link.rail == Some(rail);
+            let highest =
+                self.peers.iter().filter(|state| on_rail(state)).filter_map(|state| state.ceiling.standing()).max();
+            self.peers.iter_mut().filter(|state| on_rail(state)).for_each(|state| state.highest = highest);
+            self.rails[rail].highest = highest;
         }
     }
 

@@ -118,7 +118,7 @@ impl Core {
             }
             self.add_control(packet, peer, lane);
             if lane == Lane::Express {
-                self.fill(&mut Filling::new(packet, peer, lane), true);
+                self.fill_express(&mut Filling::new(packet, peer, lane));
             }
             if !packet.head.is_empty() {
                 self.peers[peer as usize].link.busy[lane as usize] = true;
@@ -129,6 +129,16 @@ impl Core {
             self.refresh_link(peer);
         }
         None
+    }
+
+    /// A stream of urgent messages meets the main lanes' traffic in no scheduler, so it takes its turns by a pause.
+    fn fill_express(&mut self, filling: &mut Filling<'_>) {
+        self.fill(filling, true);
+        let state = &self.peers[filling.peer as usize];
+        if let Some(job) = state.queues[Lane::Express as usize].foremost() {
+            let (rail, now) = (state.link.rail(), self.now());
+            self.rails[rail].pause_for_backlog(filling.peer, job.class, filling.bytes, now);
+        }
     }
 
     fn add_control(&mut self, packet: &mut Packet, peer: PeerId, lane: Lane) {
@@ -218,8 +228,8 @@ impl Core {
         let link = &mut self.peers[filling.peer as usize].link;
         let rail = &mut self.rails[link.rail()];
         // What is not marked yet is in flight all the same.
-        match rail.admit(Way::Out, filling.peer, job, link.unmarked + filling.tight + bytes, now) {
-            Admission::Open => rail.passes_pause(Way::Out, job, bytes, now),
+        match rail.admit(Way::Out, job, bytes, Some((filling.peer, link.unmarked + filling.tight + bytes)), now) {
+            Admission::Open => true,
             Admission::Full(_) => false,
             Admission::Stalled => {
                 link.parked = true;

@@ -33,6 +33,18 @@ pub(crate) enum Admission {
     Stalled,
 }
 
+/// How far beyond the window bytes may go.
+#[derive(Clone, Copy)]
+pub(crate) enum Margin {
+    None,
+    /// A batch, so that urgent bytes find room when the rest has filled the window.
+    Urgent,
+    /// A second batch, so that lower traffic gets its share when urgent bytes have filled both.
+    Owed,
+    /// Any distance: the share is of loose traffic, whose queue is longer than any window.
+    Any,
+}
+
 pub(crate) struct Window {
     sizes: RangeInclusive<usize>,
     slices: RangeInclusive<usize>,
@@ -95,7 +107,11 @@ impl Window {
     pub fn size(&self, peer: PeerId) -> usize {
         let round_trip = self.shares.get(&peer).and_then(|share| share.best_round_trip).unwrap_or(0);
         let wanted = (GAIN * self.bandwidth * round_trip as f64 * 1e-9) as usize;
-        wanted.max(2 * self.slice()).clamp(*self.sizes.start(), *self.sizes.end())
+        // Only whole slices are admitted, so a window that was rounded down would never find out about more.
+        (wanted + self.slice())
+            .next_multiple_of(self.slice())
+            .max(2 * self.slice())
+            .clamp(*self.sizes.start(), *self.sizes.end())
     }
 
     /// How many bytes to grant or acknowledge at once: whole slices, about a quarter of the window.
@@ -104,16 +120,20 @@ impl Window {
         (self.size(peer) / 4 / slice).max(1) * slice
     }
 
-    /// Whether `bytes` more may be in flight with `peer`. Urgent bytes may go a batch beyond the window.
-    pub fn admit(&mut self, peer: PeerId, bytes: usize, urgent: bool, now: Time) -> Admission {
-        let limit = self.size(peer) + if urgent { self.batch(peer) } else { 0 };
+    /// Whether `bytes` more may be in flight with `peer`.
+    pub fn admit(&mut self, peer: PeerId, bytes: usize, margin: Margin, now: Time) -> Admission {
+        let limit = match margin {
+            Margin::None => self.size(peer),
+            Margin::Urgent => self.size(peer) + self.batch(peer),
+            Margin::Owed | Margin::Any => self.size(peer) + 2 * self.batch(peer),
+        };
         let fits = |in_flight: usize| in_flight == 0 || in_flight + bytes <= limit;
         if !fits(self.in_flight) && now >= self.next_lapse {
             self.lapse(now);
         }
         if self.shares.get(&peer).is_some_and(|share| share.lapsed > 0 && !fits(share.lapsed + share.counted)) {
             Admission::Stalled
-        } else if fits(self.in_flight) {
+        } else if fits(self.in_flight) || matches!(margin, Margin::Any) {
             Admission::Open
         } else {
             self.times_full += 1;

@@ -6,7 +6,7 @@ use crate::Profile;
 
 /// What the links of a simulated network are like.
 ///
-/// The default moves a byte each nanosecond, 5 µs from end to end, with queues of 64 KiB. Its tight slices are 8 KiB
+/// The default moves a byte each nanosecond, 5 µs from end to end, with queues of 128 KiB. Its tight slices are 8 KiB
 /// in a window of 32 KiB, and its loose slices are 64 KiB.
 #[derive(Clone, Debug)]
 pub struct Model {
@@ -24,7 +24,7 @@ impl Default for Model {
         Model {
             latency: 5_000,
             bandwidth: 1_000_000_000,
-            queue: 64 * 1024,
+            queue: 128 * 1024,
             cpu_bound: false,
             regions: false,
             measured: false,
@@ -44,9 +44,9 @@ impl Model {
         Model { bandwidth: bytes_per_second.max(1), ..self }
     }
 
-    /// Sets the bytes sent and not yet read at which a lane is full.
+    /// Sets the bytes sent and not yet read at which a lane is full. Less than 1 KiB counts as that much.
     pub fn queue(self, bytes: usize) -> Model {
-        Model { queue: bytes.max(1), ..self }
+        Model { queue: bytes.max(1024), ..self }
     }
 
     /// Makes a node's two directions share one port, as they share the CPU on shared memory.
