@@ -1,0 +1,111 @@
+//! Runs a case in several processes.
+//!
+//! The test's own process only supervises. It starts the test binary again for each rank, with the same test selected,
+//! so every rank reaches the same [`Job::run`] and there runs the case's body.
+
+mod payload;
+mod rank;
+mod seccomp;
+mod supervisor;
+
+use std::fmt::Debug;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use stratos::{Builder, Peer, Session};
+
+pub use self::payload::*;
+pub use self::rank::Rank;
+pub use self::seccomp::{forbid_copies, refuse_copies};
+
+/// Where every session listens.
+pub const LOOPBACK: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+
+/// How the ranks of a job reach each other.
+#[derive(Clone, Copy)]
+pub struct Transport {
+    driver: &'static str,
+    copies: bool,
+}
+
+impl Transport {
+    pub fn new(driver: &'static str) -> Transport {
+        Transport { driver, copies: true }
+    }
+
+    /// The kernel refuses copies between processes, as it does in many containers.
+    pub fn without_copies(self) -> Transport {
+        Transport { copies: false, ..self }
+    }
+}
+
+/// One case on one transport.
+pub struct Job {
+    test: &'static str,
+    transport: Transport,
+    settings: fn(Builder) -> Builder,
+    linked: bool,
+}
+
+impl Job {
+    /// `path` is that of the test function, from the crate's name on.
+    pub fn new(path: &'static str, transport: Transport) -> Job {
+        let (_, test) = path.split_once("::").expect("a path starts with its crate");
+        Job { test, transport, settings: |builder| builder, linked: true }
+    }
+
+    /// Changes the settings of every rank's session.
+    pub fn with(self, settings: fn(Builder) -> Builder) -> Job {
+        Job { settings, ..self }
+    }
+
+    /// The ranks start with each other's addresses, but with no links.
+    pub fn unlinked(self) -> Job {
+        Job { linked: false, ..self }
+    }
+
+    /// Runs `body` in each of `ranks` processes. The test passes if they all get to its end and close cleanly.
+    pub fn run(self, ranks: usize, body: impl FnOnce(&Rank) -> Outcome) {
+        let Some(seat) = supervisor::Seat::of_this_process() else { return supervisor::supervise(self.test, ranks) };
+        if !self.transport.copies {
+            refuse_copies();
+        }
+        let me = Rank::join(self, seat);
+        let Ok(()) = body(&me);
+        me.meet();
+        me.exit()
+    }
+
+    /// Runs `body` in two processes, each of which is given the other.
+    pub fn pair(self, body: impl FnOnce(&Rank, Peer) -> Outcome) {
+        self.run(2, |me| body(me, me.peer(1 - me.index)));
+    }
+
+    fn builder(&self) -> Builder {
+        (self.settings)(Session::builder().drivers(self.transport.driver).listen(LOOPBACK))
+    }
+}
+
+/// What a case's body returns, so that it can use `?`.
+pub type Outcome<T = ()> = Result<T, Panic>;
+
+/// An error that is never made: `?` panics instead, which shows the line that failed.
+pub enum Panic {}
+
+impl<E: Debug> From<E> for Panic {
+    #[track_caller]
+    fn from(error: E) -> Panic {
+        panic!("{error:?}")
+    }
+}
+
+/// Asserts that an expression matches a pattern, and shows its value if not.
+macro_rules! assert_is {
+    ($value:expr, $pattern:pat $(if $guard:expr)?) => {
+        match $value {
+            $pattern $(if $guard)? => {}
+            ref other => panic!("{other:?} is not {}", stringify!($pattern $(if $guard)?)),
+        }
+    };
+}
+
+pub(crate) use assert_is;
