@@ -1,0 +1,254 @@
+//! The library as the launcher's client. Each test starts this binary again, with itself selected, as its ranks.
+
+use std::net::Ipv4Addr;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::{env, process, thread};
+
+use ntest::timeout;
+use rustix::process::{Signal, set_parent_process_death_signal};
+use stratos::{Any, Error, Qos, Result, Session, wait_all};
+
+const RANKS: usize = 4;
+
+/// Is set in the ranks.
+const IN_RANK: &str = "JOB_TEST_RANK";
+
+/// Starts the lines on which ranks report, among those of the test harness.
+const REPORT: &str = "report: ";
+
+/// Starts the ranks of one test.
+struct Job {
+    command: Command,
+}
+
+struct Outcome {
+    status: Option<i32>,
+    /// What each rank's body returned, sorted.
+    reports: Vec<String>,
+    stderr: String,
+}
+
+impl Job {
+    /// One process, with no launcher.
+    fn alone(test: &str) -> Job {
+        Job::new(Command::new(env::current_exe().unwrap()), test)
+    }
+
+    fn launched(test: &str, options: &[&str]) -> Job {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_stratos"));
+        command.args(["run", "-n", &RANKS.to_string()]).args(options).arg(env::current_exe().unwrap());
+        Job::new(command, test)
+    }
+
+    fn new(mut command: Command, test: &str) -> Job {
+        // The tests themselves may be running under a launcher.
+        command.args([test, "--exact", "--nocapture", "--quiet"]).env_clear().env(IN_RANK, "1");
+        // SAFETY: the closure makes one system call. With it, a test that times out leaves no job behind.
+        unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
+        Job { command }
+    }
+
+    fn with(mut self, variable: &str, value: &str) -> Job {
+        self.command.env(variable, value);
+        self
+    }
+
+    /// In a rank, this runs `body`, reports its result and exits: with 1 if that is an error.
+    fn run(mut self, body: impl FnOnce() -> Result<String>) -> Outcome {
+        if env::var_os(IN_RANK).is_some() {
+            let result = body();
+            let status = i32::from(result.is_err());
+            println!("{REPORT}{}", result.unwrap_or_else(|error| error.to_string()));
+            process::exit(status);
+        }
+        let output = self.command.output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let mut reports: Vec<_> = stdout.lines().filter_map(|line| line.strip_prefix(REPORT)).map(Into::into).collect();
+        reports.sort_unstable();
+        Outcome { status: output.status.code(), reports, stderr }
+    }
+}
+
+impl Outcome {
+    #[track_caller]
+    fn assert_is(&self, status: i32, reports: &[&str]) {
+        let found: Vec<_> = self.reports.iter().map(String::as_str).collect();
+        assert_eq!((self.status, &found[..]), (Some(status), reports), "{}", self.stderr);
+    }
+
+    #[track_caller]
+    fn assert_errors(&self, count: usize, words: &[&str]) {
+        let Outcome { status, reports, stderr } = self;
+        assert_eq!((*status, reports.len()), (Some(1), count), "{reports:?} {stderr}");
+        assert!(reports.iter().all(|report| words.iter().all(|word| report.contains(word))), "{reports:?}");
+    }
+}
+
+/// As `Session::from_env`, but it listens on loopback only.
+fn join() -> Result<Session> {
+    Session::builder().listen((Ipv4Addr::LOCALHOST, 0).into()).build_from_env()
+}
+
+fn place_of(session: &Session) -> String {
+    format!("{} of {}", session.rank(), session.size())
+}
+
+/// Every rank sends a short and a long message to every rank, itself included. Each link opens at its first send.
+fn all_to_all(session: &Session, tag: u64) -> Result<()> {
+    let (flow, me) = (session.flow(0, Qos::fifo())?, session.rank());
+    for len in [1, 50_000] {
+        let message = |from: usize, to: usize| vec![[from, to]; len];
+        let send = |to| Ok(flow.isend(session.peer(to)?, tag, message(me, to))?);
+        let sends = (0..session.size()).map(send).collect::<Result<Vec<_>>>()?;
+        for from in 0..session.size() {
+            let (status, received) = flow.recv_vec::<[usize; 2]>(session.peer(from)?, Any)?;
+            assert_eq!((status.peer().rank(), status.tag()), (Some(from), tag));
+            assert!(received == message(from, me), "from rank {from}");
+        }
+        wait_all(sends).into_iter().try_for_each(|send| send.map(drop))?;
+    }
+    Ok(())
+}
+
+/// Exchanges with all, and gives the driver that reaches the next rank.
+fn driver_of_an_exchange() -> Result<String> {
+    let session = join()?;
+    let (flow, next) = (session.flow(1, Qos::fifo())?, session.peer((session.rank() + 1) % RANKS)?);
+    flow.send(next, 0, &0_u8)?;
+    // No rank can leave before all have come to the exchange.
+    let driver = session.driver(next).unwrap();
+    all_to_all(&session, 0)?;
+    session.close().map(|()| driver.into())
+}
+
+#[test]
+#[timeout(120_000)]
+fn each_process_learns_its_rank() {
+    let job = Job::launched("each_process_learns_its_rank", &[]).with("STRATOS_DRIVERS", "shm");
+    let outcome = job.run(|| {
+        let session = Session::from_env()?;
+        assert_eq!(env::var("PMI_RANK").unwrap(), session.rank().to_string());
+        assert!((0..RANKS).all(|rank| session.peer(rank).unwrap().rank() == Some(rank)));
+        assert!(matches!(session.peer(RANKS), Err(Error::Invalid(_))));
+        assert_eq!(session.peers(), [], "a link opened before it was used");
+        Ok(place_of(&session))
+    });
+    outcome.assert_is(0, &["0 of 4", "1 of 4", "2 of 4", "3 of 4"]);
+}
+
+#[test]
+#[timeout(120_000)]
+fn ranks_on_one_host_exchange_over_shm() {
+    Job::launched("ranks_on_one_host_exchange_over_shm", &[]).run(driver_of_an_exchange).assert_is(0, &["shm"; RANKS]);
+}
+
+#[test]
+#[timeout(120_000)]
+fn the_environment_can_choose_tcp() {
+    let job = Job::launched("the_environment_can_choose_tcp", &[]).with("STRATOS_DRIVERS", "tcp");
+    job.run(driver_of_an_exchange).assert_is(0, &["tcp"; RANKS]);
+}
+
+#[test]
+#[timeout(120_000)]
+fn the_error_for_an_unknown_driver_lists_the_known_ones() {
+    let job = Job::launched("the_error_for_an_unknown_driver_lists_the_known_ones", &["--keep-going"]);
+    let outcome = job.with("STRATOS_DRIVERS", "tcp,pigeon").run(driver_of_an_exchange);
+    outcome.assert_errors(RANKS, &["\"pigeon\"", "STRATOS_DRIVERS", "shm, tcp"]);
+}
+
+#[test]
+#[timeout(120_000)]
+fn a_job_can_have_several_sessions_at_once_and_in_turn() {
+    let outcome = Job::launched("a_job_can_have_several_sessions_at_once_and_in_turn", &[]).run(|| {
+        let (first, second) = (join()?, join()?);
+        assert_ne!(first.key().to_bytes(), second.key().to_bytes());
+        thread::scope(|scope| {
+            let other = scope.spawn(|| all_to_all(&second, 2).and_then(|()| second.close()));
+            all_to_all(&first, 1).and_then(|()| first.close()).and(other.join().unwrap())
+        })?;
+        let third = join()?;
+        all_to_all(&third, 3)?;
+        Ok([first, second, third].map(|session| session.rank().to_string()).concat())
+    });
+    outcome.assert_is(0, &["000", "111", "222", "333"]);
+}
+
+#[test]
+#[timeout(120_000)]
+fn a_rank_that_exits_before_it_joins_does_not_hang_the_others() {
+    let job = Job::launched("a_rank_that_exits_before_it_joins_does_not_hang_the_others", &["--keep-going"]);
+    let outcome = job.run(|| {
+        if env::var("PMI_RANK").unwrap() == "2" {
+            process::exit(0);
+        }
+        join().map(|session| place_of(&session))
+    });
+    outcome.assert_errors(RANKS - 1, &["launcher", "rank_2_left"]);
+}
+
+/// Rank 2 hears from all the others, and exits without closing. They wait for its answer.
+fn wait_for_a_rank_that_exits(status: i32) -> Result<String> {
+    let session = join()?;
+    let flow = session.flow(0, Qos::fifo())?;
+    if session.rank() == 2 {
+        (1..RANKS).try_for_each(|_| flow.recv(Any, 0, &mut 0_u8).map(drop))?;
+        process::exit(status);
+    }
+    flow.send(session.peer(2)?, 0, &0_u8)?;
+    // If rank 2 fails, only the launcher can end this wait.
+    let from = if status == 0 { Some(session.peer(2)?) } else { None };
+    flow.recv(from, 0, &mut 0_u8).map(|status| format!("{status:?}"))
+}
+
+#[test]
+#[timeout(120_000)]
+fn a_rank_that_exits_without_closing_fails_the_receives_that_name_it() {
+    let job = Job::launched("a_rank_that_exits_without_closing_fails_the_receives_that_name_it", &["--keep-going"]);
+    job.run(|| wait_for_a_rank_that_exits(0)).assert_errors(RANKS - 1, &["rank 2 has failed"]);
+}
+
+#[test]
+#[timeout(120_000)]
+fn a_rank_that_fails_ends_the_job_with_its_status() {
+    let job = Job::launched("a_rank_that_fails_ends_the_job_with_its_status", &[]);
+    job.run(|| wait_for_a_rank_that_exits(7)).assert_is(7, &[]);
+}
+
+fn place_after_an_exchange() -> Result<String> {
+    let session = join()?;
+    all_to_all(&session, 0).map(|()| place_of(&session))
+}
+
+#[test]
+#[timeout(120_000)]
+fn a_process_with_no_launcher_is_rank_0_of_1() {
+    let job = || Job::alone("a_process_with_no_launcher_is_rank_0_of_1");
+    for job in [job(), job().with("SLURM_STEP_NUM_TASKS", "1"), job().with("OMPI_COMM_WORLD_SIZE", "1")] {
+        job.run(place_after_an_exchange).assert_is(0, &["0 of 1"]);
+    }
+}
+
+#[test]
+#[timeout(120_000)]
+fn a_launcher_without_pmi_is_an_error_that_names_the_remedy() {
+    let remedies = [
+        ("OMPI_COMM_WORLD_SIZE", "stratos run"),
+        ("SLURM_STEP_NUM_TASKS", "--mpi=pmi2"),
+        ("PMIX_RANK", "--mpi=pmi2"),
+        ("PMI_SIZE", "PMI_FD"),
+    ];
+    for (variable, remedy) in remedies {
+        let job = Job::alone("a_launcher_without_pmi_is_an_error_that_names_the_remedy").with(variable, "4");
+        job.run(place_after_an_exchange).assert_errors(1, &["launcher", remedy]);
+    }
+}
+
+#[test]
+#[timeout(120_000)]
+fn a_launcher_s_variables_without_its_descriptor_are_an_error() {
+    let job = Job::alone("a_launcher_s_variables_without_its_descriptor_are_an_error");
+    let job = job.with("PMI_FD", "999").with("PMI_RANK", "1").with("PMI_SIZE", "4");
+    job.run(place_after_an_exchange).assert_errors(1, &["PMI_FD is 999", "unset it"]);
+}
