@@ -1,0 +1,1 @@
+//! Shrunk programs that once failed.
