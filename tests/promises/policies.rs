@@ -73,6 +73,31 @@ fn under_latency_8_kib_is_small_and_a_byte_more_is_not() {
     assert_at_least(over.took(), 3 * MIB);
 }
 
+#[test]
+#[timeout(120_000)]
+fn small_latency_messages_overtake_the_bulk_of_other_policies() {
+    for qos in [Qos::fifo(), Qos::rate(), high()] {
+        let rig = Rig::new(2);
+        let (pings, bulk) = (rig.route(0, 1, Qos::latency()), rig.route(0, 1, qos).transfer(4 * MIB));
+        // Urgent bulk may go a slice beyond the window.
+        assert_at_most(rig.worst_ping(&pings, &bulk), URGENT_TRIP + SLICE);
+    }
+}
+
+#[test]
+#[timeout(120_000)]
+fn only_urgent_messages_take_the_express_lane() {
+    let rig = Rig::new(2);
+    let lane_of = |qos| {
+        let route = rig.route(0, 1, qos);
+        rig.settle();
+        route.send(8);
+        if rig.frames_from(0)[0].express { "express" } else { "main" }
+    };
+    assert_eq!([Qos::priority(1), Qos::latency()].map(lane_of), ["express"; 2]);
+    assert_eq!([Qos::fifo(), Qos::rate(), Qos::priority(0), low()].map(lane_of), ["main"; 4]);
+}
+
 /// 10,000 levels from `lowest` up, shuffled.
 fn shuffled_levels(lowest: i32) -> Vec<i32> {
     let mut levels: Vec<_> = (0..10_000).map(|step| lowest + step).collect();

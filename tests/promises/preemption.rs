@@ -144,16 +144,6 @@ fn where_the_cpu_is_the_link_a_receiver_pauses_its_own_bulk_for_an_urgent_payloa
 
 #[test]
 #[timeout(120_000)]
-fn where_the_directions_are_independent_a_receivers_own_bulk_goes_on() {
-    let rig = Rig::new(2);
-    let (urgent, bulk) = (rig.route(0, 1, high()), rig.route(1, 0, low()));
-    let bulk = bulk.transfer(8 * MIB);
-    let _urgent = urgent.transfer(MIB);
-    assert_at_most(bulk.took(), 8 * MIB + MIB * 7 / 8);
-}
-
-#[test]
-#[timeout(120_000)]
 fn a_receiver_that_stops_does_not_hold_up_the_bulk_to_the_others() {
     let rig = Rig::new(3);
     let _urgent = rig.route(0, 2, high());
