@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use ntest::timeout;
+use stratos::sim::Model;
 use stratos::{Qos, Session};
 
 use crate::rig::*;
@@ -13,14 +14,14 @@ const HEADER: usize = 48;
 
 /// A link that counts as busy for 10 µs after a write, as a TCP link does.
 fn gathering() -> Rig {
-    let rig = Rig::on(2, link().gather(Duration::from_micros(10)));
+    let rig = Rig::on(2, Model::default().gather(Duration::from_micros(10)));
     rig.run_for(MILLISECOND);
     rig
 }
 
 /// A link whose lanes are full with one message of 1 KiB in them.
 fn shallow() -> Rig {
-    Rig::on(2, link().queue(KIB))
+    Rig::on(2, Model::default().queue(KIB))
 }
 
 /// The frames that `make_busy` leaves waiting.
@@ -92,7 +93,7 @@ fn grants_share_a_packet_with_urgent_messages() {
 #[timeout(120_000)]
 fn less_urgent_messages_do_not_lengthen_the_packet_of_a_more_urgent_one() {
     let [alone, in_company] = [0, 50].map(|company| {
-        let rig = Rig::unlinked(2, link(), |_| Session::builder());
+        let rig = Rig::unlinked(2, Model::default(), |_| Session::builder());
         let (normal, lower) = (rig.route(0, 1, Qos::fifo()), rig.route(0, 1, low()));
         (0..company).for_each(|_| drop(lower.transfer(100)));
         normal.transfer(8).took()

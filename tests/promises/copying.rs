@@ -15,7 +15,7 @@ fn copied_directly(model: Model, [sender, receiver]: [Copying; 2], len: usize) -
 }
 
 fn rdma() -> Model {
-    link().rdma()
+    Model::default().rdma()
 }
 
 #[test]
@@ -45,5 +45,5 @@ fn the_zero_copy_hint_at_either_end_applies_to_every_message_over_8_kib() {
 #[test]
 #[timeout(120_000)]
 fn the_zero_copy_hint_does_no_harm_on_a_link_that_has_no_regions() {
-    assert_eq!(copied_directly(link(), [Copying::ZeroCopy; 2], MIB), 0);
+    assert_eq!(copied_directly(Model::default(), [Copying::ZeroCopy; 2], MIB), 0);
 }

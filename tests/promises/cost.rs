@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use ntest::timeout;
+use stratos::sim::Model;
 use stratos::{Qos, Session};
 
 use crate::rig::*;
@@ -37,7 +38,7 @@ fn with_no_qos_every_frame_is_as_under_the_aggregate_strategy() {
 #[timeout(120_000)]
 fn with_no_qos_no_window_limits_a_long_link() {
     const DELAY: usize = MILLISECOND;
-    let rig = Rig::on(2, link().latency(Duration::from_nanos(DELAY as u64)).queue(16 * MIB));
+    let rig = Rig::on(2, Model::default().latency(Duration::from_nanos(DELAY as u64)).queue(16 * MIB));
     let took = rig.route(0, 1, Qos::fifo()).transfer(8 * MIB).took();
     // The request, the grant and the payload each cross once. Headers add less than a thousandth.
     assert_at_least(took, 3 * DELAY + 8 * MIB);
@@ -99,7 +100,7 @@ fn a_qos_is_announced_on_all_links_as_it_opens() {
 #[test]
 #[timeout(120_000)]
 fn a_qos_costs_nothing_between_ranks_that_have_no_link_to_it() {
-    let rig = Rig::unlinked(4, link(), |_| Session::builder());
+    let rig = Rig::unlinked(4, Model::default(), |_| Session::builder());
     let urgent = rig.route(0, 1, high());
     urgent.transfer(8).arrival();
     assert_eq!(slice_on(&rig, &rig.route(2, 3, Qos::fifo())), LOOSE_SLICE);
@@ -108,7 +109,7 @@ fn a_qos_costs_nothing_between_ranks_that_have_no_link_to_it() {
 #[test]
 #[timeout(120_000)]
 fn a_qos_is_announced_on_a_link_that_opens_later() {
-    let rig = Rig::unlinked(2, link(), |_| Session::builder());
+    let rig = Rig::unlinked(2, Model::default(), |_| Session::builder());
     let _flow = rig.cluster.session(1).flow(100, high()).unwrap();
     assert_eq!(slice_on(&rig, &rig.route(0, 1, Qos::fifo())), SLICE);
 }
@@ -117,7 +118,7 @@ fn a_qos_is_announced_on_a_link_that_opens_later() {
 #[timeout(120_000)]
 fn the_first_urgent_message_after_an_hour_of_silence_is_fast() {
     // Only rank 1 has a QoS. It sends a request, and the bulk of rank 0 stands in the way of the grant.
-    let rig = Rig::on(2, link().queue(16 * MIB));
+    let rig = Rig::on(2, Model::default().queue(16 * MIB));
     let (urgent, bulk) = (rig.route(1, 0, high()), rig.route(0, 1, Qos::fifo()));
     rig.run_for(3_600_000 * MILLISECOND);
     let _bulk = bulk.transfer(16 * MIB);

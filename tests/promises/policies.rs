@@ -1,8 +1,11 @@
 //! FIFO serves in order of arrival, PRIORITY the highest level first, LATENCY small messages first, and RATE large ones
 //! first. Users can add a policy.
 
+use std::cmp::Reverse;
+
 use ntest::timeout;
 use stratos::policy::{Message, Policy, Urgency};
+use stratos::sim::Model;
 use stratos::{Priority, Qos, Session};
 
 use crate::rig::*;
@@ -105,21 +108,24 @@ fn shuffled_levels(lowest: i32) -> Vec<i32> {
     levels
 }
 
-#[track_caller]
-fn assert_highest_first(mut receipts: Vec<(i32, Receipt)>) {
-    receipts.sort_by_key(|(level, _)| *level);
-    for pair in receipts.windows(2) {
-        assert!(pair[1].1.arrival() <= pair[0].1.arrival(), "level {} came before {}", pair[0].0, pair[1].0);
-    }
+/// How many of the messages arrived before one of a higher level.
+fn out_of_turn(mut receipts: Vec<(i32, Receipt)>) -> usize {
+    receipts.sort_by_key(|(level, _)| Reverse(*level));
+    let mut latest = 0;
+    let early = receipts.iter().filter(|(_, receipt)| {
+        latest = latest.max(receipt.arrival());
+        receipt.arrival() < latest
+    });
+    early.count()
 }
 
 #[test]
 #[timeout(120_000)]
 fn ten_thousand_flows_of_distinct_priorities_are_served_highest_first() {
     for lowest in [i32::MIN, -9_999, 1, i32::MAX - 9_999] {
-        let rig = Rig::unlinked(2, link(), |_| no_floor());
+        let rig = Rig::unlinked(2, Model::default(), |_| no_floor());
         let send = |level| (level, rig.route(0, 1, Qos::priority(level)).transfer(KIB));
-        assert_highest_first(shuffled_levels(lowest).into_iter().map(send).collect());
+        assert_eq!(out_of_turn(shuffled_levels(lowest).into_iter().map(send).collect()), 0);
     }
 }
 
@@ -131,10 +137,9 @@ fn ten_thousand_payloads_of_one_flow_complete_by_their_own_priorities() {
     let (route, levels) = (rig.route(0, 1, Qos::priority(0)), shuffled_levels(-5_000));
     levels.iter().for_each(|&level| drop(route.send_at(level, LEN)));
     rig.settle();
-    let mut receipts: Vec<_> = levels.into_iter().map(|level| (level, route.receive(LEN))).collect();
+    let receipts = levels.into_iter().map(|level| (level, route.receive(LEN))).collect();
     // The first receives find the window free, and are granted before the others are posted.
-    receipts.sort_by_key(|(_, receipt)| receipt.arrival());
-    assert_highest_first(receipts.split_off((WINDOW + SLICE).div_ceil(LEN)));
+    assert_at_most(out_of_turn(receipts), (WINDOW + SLICE).div_ceil(LEN));
 }
 
 /// The shortest message first, and urgent if it is of a few bytes.

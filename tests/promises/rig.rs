@@ -14,7 +14,7 @@ pub const MIB: usize = 1024 * KIB;
 pub const MICROSECOND: usize = 1000;
 pub const MILLISECOND: usize = 1000 * MICROSECOND;
 
-// The figures of `link`.
+// The figures of `Model::default()`.
 pub const LATENCY: usize = 5 * MICROSECOND;
 pub const SLICE: usize = 8 * KIB;
 pub const LOOSE_SLICE: usize = 64 * KIB;
@@ -55,15 +55,11 @@ pub fn no_floor() -> Builder {
     Session::builder().floor(0.0)
 }
 
-/// The default network, with lanes deep enough that a loose slice can follow another with no gap.
-pub fn link() -> Model {
-    Model::default().queue(2 * LOOSE_SLICE)
-}
-
 /// Each kind of link, with the default latency and bandwidth.
 pub fn models() -> [Model; 6] {
-    let gathering = link().gather(Duration::from_micros(10));
-    [link(), link().cpu_bound(), link().rdma(), link().cpu_bound().rdma(), link().measured(), gathering]
+    let plain = Model::default;
+    let gathering = plain().gather(Duration::from_micros(10));
+    [plain(), plain().cpu_bound(), plain().rdma(), plain().cpu_bound().rdma(), plain().measured(), gathering]
 }
 
 pub struct Rig {
@@ -74,7 +70,7 @@ pub struct Rig {
 impl Rig {
     /// Linked ranks on the default network, with default settings.
     pub fn new(ranks: u32) -> Rig {
-        Rig::on(ranks, link())
+        Rig::on(ranks, Model::default())
     }
 
     pub fn on(ranks: u32, model: Model) -> Rig {
@@ -82,7 +78,7 @@ impl Rig {
     }
 
     pub fn with(ranks: u32, settings: impl FnMut(usize) -> Builder) -> Rig {
-        Rig::unlinked(ranks, link(), settings).linked()
+        Rig::unlinked(ranks, Model::default(), settings).linked()
     }
 
     /// Until its link opens nothing can leave, so the scheduler sees all that was sent before it chooses.
@@ -221,6 +217,14 @@ impl Route {
     pub fn burst(&self, count: usize, len: usize) -> Receipt {
         let last = (0..count).map(|_| self.transfer(len)).reduce(|_, next| next).unwrap();
         Receipt { len: count * len, ..last }
+    }
+
+    /// Transfers `len` bytes right behind a shorter message, and times them from its arrival.
+    ///
+    /// That leaves out the start, where a request and a first slice each wait behind whatever fills the link.
+    pub fn steady_transfer(&self, len: usize) -> Receipt {
+        let (first, second) = (self.transfer(len / 4), self.transfer(len));
+        Receipt { posted: first.arrival(), ..second }
     }
 }
 

@@ -146,19 +146,18 @@ fn a_cap_can_be_set_and_lifted_in_the_middle_of_a_message() {
     assert_share(&receipt, 8.0 / 17.0);
 }
 
-/// Transfers 512 KiB at each of the `levels`, beside 48 MiB of a higher one.
-fn under_a_higher_level<const N: usize>(rig: &Rig, levels: [i32; N]) -> [Receipt; N] {
-    let _bulk = rig.route(0, 1, high()).transfer(48 * MIB);
+/// Starts 48 MiB at a high level, and gives a route at a lower one.
+fn under_high_bulk(rig: &Rig, level: i32) -> Route {
+    rig.route(0, 1, high()).transfer(48 * MIB);
     rig.run_for(100 * MICROSECOND);
-    levels.map(|level| rig.route(0, 1, Qos::priority(level)).transfer(512 * KIB))
+    rig.route(0, 1, Qos::priority(level))
 }
 
 #[test]
 #[timeout(120_000)]
 fn a_lower_level_keeps_one_byte_in_32() {
     for level in [1, -1] {
-        let rig = Rig::new(2);
-        assert_share(&under_a_higher_level(&rig, [level])[0], 1.0 / 32.0);
+        assert_share(&under_high_bulk(&Rig::new(2), level).steady_transfer(MIB), 1.0 / 32.0);
     }
 }
 
@@ -166,8 +165,9 @@ fn a_lower_level_keeps_one_byte_in_32() {
 #[timeout(120_000)]
 fn the_lower_levels_have_one_floor_between_them() {
     let rig = Rig::new(2);
-    let last = under_a_higher_level(&rig, [-1, -2]).into_iter().max_by_key(Receipt::arrival).unwrap();
-    assert_share(&last, 1.0 / 64.0);
+    let routes = [under_high_bulk(&rig, -1), rig.route(0, 1, Qos::priority(-2))];
+    let receipts = routes.each_ref().map(|route| route.transfer(512 * KIB));
+    assert_share(receipts.iter().max_by_key(|receipt| receipt.arrival()).unwrap(), 1.0 / 64.0);
 }
 
 #[test]
@@ -175,19 +175,19 @@ fn the_lower_levels_have_one_floor_between_them() {
 fn the_floor_holds_under_a_level_that_can_itself_be_outranked() {
     let rig = Rig::new(2);
     let _above = rig.route(0, 1, Qos::priority(i32::MAX));
-    assert_share(&under_a_higher_level(&rig, [-1])[0], 1.0 / 32.0);
+    assert_share(&under_high_bulk(&rig, -1).steady_transfer(MIB), 1.0 / 32.0);
 }
 
 #[test]
 #[timeout(120_000)]
 fn the_floor_can_be_raised() {
     let rig = Rig::with(2, |_| Session::builder().floor(0.125));
-    assert_share(&under_a_higher_level(&rig, [-1])[0], 0.125);
+    assert_share(&under_high_bulk(&rig, -1).steady_transfer(MIB), 0.125);
 }
 
 #[test]
 #[timeout(120_000)]
 fn with_a_floor_of_0_a_lower_level_waits_for_the_end() {
     let rig = Rig::with(2, |_| no_floor());
-    assert_at_least(under_a_higher_level(&rig, [-1])[0].arrival(), 48 * MIB + 512 * KIB);
+    assert_at_least(under_high_bulk(&rig, -1).transfer(MIB).arrival(), 49 * MIB);
 }

@@ -12,7 +12,7 @@ fn beside<const N: usize>(rig: &Rig, qos: Qos, rivals: [Qos; N]) -> Receipt {
     let (route, rivals) = (rig.route(0, 1, qos), rivals.map(|qos| rig.route(0, 1, qos)));
     let _bulk = rivals.each_ref().map(|rival| rival.transfer(24 * MIB));
     rig.run_for(200 * MICROSECOND);
-    route.transfer(MIB)
+    route.steady_transfer(MIB)
 }
 
 /// Checks the share of each of two flows beside the other.
@@ -120,5 +120,6 @@ fn a_strict_order_serves_by_urgency_and_then_by_the_list() {
 #[timeout(120_000)]
 fn the_aggregate_strategy_makes_high_wait_for_all_that_was_sent_before() {
     let rig = Rig::with(2, |_| aggregate());
-    assert_share(&beside(&rig, high(), [low()]), 1.0 / 25.0);
+    let _bulk = rig.route(0, 1, low()).transfer(8 * MIB);
+    assert_share(&rig.route(0, 1, high()).transfer(MIB), 1.0 / 9.0);
 }
