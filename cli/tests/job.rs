@@ -177,6 +177,28 @@ fn a_job_can_have_several_sessions_at_once_and_in_turn() {
 
 #[test]
 #[timeout(120_000)]
+fn sends_that_wait_for_their_link_can_be_cancelled_and_outlast_a_close() {
+    for driver in ["shm", "tcp"] {
+        let job = Job::launched("sends_that_wait_for_their_link_can_be_cancelled_and_outlast_a_close", &[]);
+        let outcome = job.with("STRATOS_DRIVERS", driver).run(|| {
+            let session = join()?;
+            let (flow, first) = (session.flow(0, Qos::fifo())?, session.peer(0)?);
+            if session.rank() == 0 {
+                let received = (1..RANKS).map(|_| flow.recv_vec(Any, Any).map(|(_, bytes)| bytes));
+                return Ok(String::from_utf8(received.collect::<Result<Vec<_>>>()?.concat()).unwrap());
+            }
+            let mut cancelled = flow.isend(first, 0, "lost ")?;
+            cancelled.cancel();
+            drop(flow.isend(first, 0, "kept ")?);
+            session.close()?;
+            Ok(format!("{:?}", cancelled.wait().unwrap_err().error))
+        });
+        outcome.assert_is(0, &["Cancelled", "Cancelled", "Cancelled", "kept kept kept "]);
+    }
+}
+
+#[test]
+#[timeout(120_000)]
 fn a_rank_that_exits_before_it_joins_does_not_hang_the_others() {
     let job = Job::launched("a_rank_that_exits_before_it_joins_does_not_hang_the_others", &["--keep-going"]);
     let outcome = job.run(|| {

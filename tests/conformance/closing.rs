@@ -55,16 +55,18 @@ fn closing_delivers_the_sends_that_were_started(job: Job) {
 }
 
 fn closing_delivers_to_a_peer_that_is_still_sending(job: Job) {
-    job.pair(|me, peer| {
+    // Bytes that are unread at a close, or written after it, reset a socket. That must not cost what went the other way.
+    job.run(3, |me| {
         if me.leads() {
-            (0..10).for_each(|tag| send_payload(&me.flow, peer, tag, 4 * KIB));
+            (1..3).for_each(|to| (0..10).for_each(|tag| send_payload(&me.flow, me.peer(to), tag, 4 * KIB)));
             me.exit();
         }
-        // Bytes written to a closed socket reset it, which must not cost what is still unread.
+        // Rank 1 sends during the close, and rank 2 starts once rank 0 has exited.
+        let send_until_refused = || (0..1_000_000).find_map(|_| me.flow.send(me.peer(0), 0, &0_u8).err());
+        let early = (me.index == 1).then(send_until_refused);
         me.meet_idle();
-        let error = (0..100_000).find_map(|_| me.flow.send(peer, 0, &0_u8).err());
-        assert_is!(error, Some(Error::PeerLeft { .. }));
-        (0..10).for_each(|tag| expect_payload(&me.flow, peer, tag, 4 * KIB));
+        assert_is!(early.unwrap_or_else(send_until_refused), Some(Error::PeerLeft { .. }));
+        (0..10).for_each(|tag| expect_payload(&me.flow, me.peer(0), tag, 4 * KIB));
         Ok(())
     });
 }
