@@ -159,7 +159,9 @@ fn wait_all_gives_the_results_in_the_order_of_the_requests(job: Job) {
 fn a_queue_gives_requests_in_the_order_in_which_they_end(job: Job) {
     job.pair(|me, peer| {
         let mut queue = CompletionQueue::new(&me.session);
-        post_each_size(&me.flow, peer).into_iter().enumerate().try_for_each(|(tag, each)| queue.push(tag, each))?;
+        for (tag, receive) in post_each_size(&me.flow, peer).into_iter().enumerate() {
+            queue.push(tag, receive)?;
+        }
         queue.push(9, me.flow.irecv(peer, 9, blank(8))?)?;
         assert!(queue.test().is_none() && queue.wait_timeout(MOMENT).is_none());
         for tag in SHUFFLED {
@@ -170,7 +172,9 @@ fn a_queue_gives_requests_in_the_order_in_which_they_end(job: Job) {
             assert_payload(&completion?.1, tag as u64, SIZES[tag]);
         }
         // These all end before the first is taken out.
-        (10..14).try_for_each(|tag| queue.push(tag, me.flow.irecv(peer, tag as u64, blank(8)).unwrap()))?;
+        for tag in 10..14 {
+            queue.push(tag, me.flow.irecv(peer, tag as u64, blank(8))?)?;
+        }
         me.meet();
         [12, 10, 13, 11, 14].into_iter().for_each(|tag| send_payload(&me.flow, peer, tag, 8));
         expect_payload(&me.flow, peer, 14, 8);
