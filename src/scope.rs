@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use crate::data::{layout_of, layout_of_mut};
 use crate::protocol::{RequestId, Sink};
@@ -22,7 +23,7 @@ pub struct Scope<'scope, 'env: 'scope> {
 /// The requests that a scope has started. It lives where the program cannot forget it.
 struct Loans {
     shared: Arc<Shared>,
-    requests: Mutex<Vec<RequestId>>,
+    requests: Mutex<SmallVec<[RequestId; 16]>>,
 }
 
 impl Session {
@@ -60,9 +61,9 @@ impl Loans {
         if let Started::Pending(id) = started {
             let mut requests = self.requests.lock();
             // Forgets those that have been waited for, so that a long scope does not grow.
-            if requests.len() == requests.capacity() && !requests.is_empty() {
+            if requests.len() == requests.capacity() {
                 let engine = self.shared.lock();
-                requests.retain(|&id| engine.core.requests.exists(id));
+                requests.retain(|&mut id| engine.core.requests.exists(id));
                 let unfinished = requests.len();
                 requests.reserve(unfinished);
             }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
 use rustix::event::{EventfdFlags, PollFd, PollFlags};
+use smallvec::SmallVec;
 
 use crate::Source;
 
@@ -188,7 +189,7 @@ impl<S: Source> Guard<'_, S> {
             self.state.leader_asleep = true;
             self.outside(|| {
                 let all = server.descriptors.iter().chain([&server.alarm]);
-                let mut watched: Vec<PollFd<'_>> = all.map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+                let mut watched: SmallVec<[PollFd<'_>; 8]> = all.map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
                 // A signal only ends the sleep early.
                 let _ = rustix::event::poll(&mut watched, limit.and_then(|limit| limit.try_into().ok()).as_ref());
             });
