@@ -116,7 +116,7 @@ fn pingpong_runs_from_4_bytes_to_8_mib_by_default() {
 #[timeout(300_000)]
 fn the_bare_loop_is_compared_with_8_bytes_even_if_they_were_not_asked_for() {
     let records = records("pingpong --bare --sizes 4", "shm");
-    let cases = ["8 stratos", "8 aggregate", "8 bare", "4 stratos", "4 aggregate"];
+    let cases = ["8 stratos", "8 aggregate", "8 bare", "8 bare-shared", "4 stratos", "4 aggregate"];
     assert_eq!(columns(&records, &["size", "strategy"]), cases);
     assert_close(number(&records[0], "ratio_to_bare"), number(&records[0], "us") / number(&records[2], "us"));
 }

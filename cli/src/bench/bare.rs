@@ -1,4 +1,4 @@
-//! The least that a round trip between two processes can cost: both spin on one shared cache line, with no library.
+//! The least that a round trip between two processes can cost: both spin on shared memory, with no library.
 
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
@@ -13,8 +13,8 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use super::pair::Pair;
 use super::rounds::half_trip_us;
 
-/// Each turn takes the next line, because a line's address decides how far it travels between the cores.
-const LINES: usize = 64;
+/// Each turn takes the next lines, because a line's address decides how far it travels between the cores.
+const LINES: usize = 63;
 
 /// Two cache lines, since processors fetch them in pairs.
 const STRIDE: usize = 128;
@@ -24,6 +24,15 @@ const SPINS: u32 = 1000;
 
 /// How long the other rank may stay silent before it counts as gone.
 const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Where the two ranks write.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lines {
+    /// Each to a cache line of its own, as they must if both may send at once.
+    OneEachWay,
+    /// To the same line, which only a strict alternation allows.
+    Shared,
+}
 
 pub struct Bare {
     memory: MmapRaw,
@@ -52,20 +61,21 @@ impl Bare {
     }
 
     /// Gives the half round trip, in µs.
-    pub fn turn(&mut self, pair: &Pair, trips: u64) -> Result<f64> {
+    pub fn turn(&mut self, pair: &Pair, lines: Lines, trips: u64) -> Result<f64> {
         self.turns += 1;
         // SAFETY: the word is aligned, lies in a mapping that outlives this call, and both ranks use it only atomically.
-        let line = unsafe { AtomicU64::from_ptr(self.memory.as_mut_ptr().add(self.turns % LINES * STRIDE).cast()) };
+        let line = |n: usize| unsafe { AtomicU64::from_ptr(self.memory.as_mut_ptr().add(n % LINES * STRIDE).cast()) };
+        let (ping, pong) = (line(self.turns), line(self.turns + usize::from(lines == Lines::OneEachWay)));
         let leads = pair.leads();
         pair.stratos.get_set()?;
         let (start, mut count) = (Instant::now(), self.count);
         for _ in 0..trips {
             if leads {
-                line.store(count + 1, Ordering::Release);
-                await_value(line, count + 2)?;
+                ping.store(count + 1, Ordering::Release);
+                await_value(pong, count + 2)?;
             } else {
-                await_value(line, count + 1)?;
-                line.store(count + 2, Ordering::Release);
+                await_value(ping, count + 1)?;
+                pong.store(count + 2, Ordering::Release);
             }
             count += 2;
         }

@@ -7,7 +7,7 @@ use serde_json::json;
 use stratos::{Qos, Strategy};
 
 use super::args::Plan;
-use super::bare::Bare;
+use super::bare::{Bare, Lines};
 use super::pair::Pair;
 use super::report::{Report, figure, rounded, table};
 use super::rounds::{self, half_trip_us};
@@ -19,7 +19,7 @@ const BARE_SIZE: usize = 8;
 #[derive(Clone, Copy, PartialEq)]
 enum Case {
     Library(usize, Strategy),
-    Bare,
+    Bare(Lines),
 }
 
 pub fn run(pair: &Pair, plan: &Plan, with_bare: bool) -> Result<Report> {
@@ -29,7 +29,9 @@ pub fn run(pair: &Pair, plan: &Plan, with_bare: bool) -> Result<Report> {
     }
     let mut cases = Vec::new();
     for &size in &sizes {
-        cases.extend((with_bare && size == BARE_SIZE).then_some(Case::Bare));
+        if with_bare && size == BARE_SIZE {
+            cases.extend([Lines::Shared, Lines::OneEachWay].map(Case::Bare));
+        }
         cases.extend([Strategy::Stratos, Strategy::Aggregate].map(|strategy| Case::Library(size, strategy)));
     }
 
@@ -37,7 +39,7 @@ pub fn run(pair: &Pair, plan: &Plan, with_bare: bool) -> Result<Report> {
     let [mut outgoing, mut incoming] = [(); 2].map(|()| vec![0; plan.largest().max(BARE_SIZE)]);
     let times = rounds::medians(pair, "round trips", plan.budget, &cases, |&case, trips| match case {
         Case::Library(size, strategy) => turn(pair, strategy, &mut outgoing[..size], &mut incoming[..size], trips),
-        Case::Bare => bare.as_mut().expect("the case comes with its memory").turn(pair, trips),
+        Case::Bare(lines) => bare.as_mut().expect("the case comes with its memory").turn(pair, lines, trips),
     })?;
     Ok(report(&sizes, |wanted| cases.iter().position(|&case| case == wanted).map(|index| times[index])))
 }
@@ -75,13 +77,15 @@ fn report(sizes: &[usize], time_of: impl Fn(Case) -> Option<f64>) -> Report {
     for &size in sizes {
         let [stratos, aggregate] = [Strategy::Stratos, Strategy::Aggregate]
             .map(|strategy| time_of(Case::Library(size, strategy)).expect("every size has both cases"));
-        let bare = time_of(Case::Bare).filter(|_| size == BARE_SIZE);
+        let [bare, shared] =
+            [Lines::OneEachWay, Lines::Shared].map(|lines| time_of(Case::Bare(lines)).filter(|_| size == BARE_SIZE));
         let mb_s = |us: f64| size as f64 / us;
         let figures = [stratos, aggregate, mb_s(stratos), mb_s(aggregate)].map(figure);
         rows.push([&[Size(size).to_string()], &figures[..], &[format!("{:.2}x", stratos / aggregate)]].concat());
 
-        let lines = [("stratos", stratos), ("aggregate", aggregate)].into_iter().chain(bare.map(|us| ("bare", us)));
-        for (strategy, us) in lines {
+        let lines =
+            [("stratos", Some(stratos)), ("aggregate", Some(aggregate)), ("bare", bare), ("bare-shared", shared)];
+        for (strategy, us) in lines.into_iter().filter_map(|(strategy, us)| Some((strategy, us?))) {
             let mut record =
                 json!({ "size": size, "strategy": strategy, "us": rounded(us), "mb_s": rounded(mb_s(us)) });
             if let Some(bare) = bare {
@@ -89,9 +93,12 @@ fn report(sizes: &[usize], time_of: impl Fn(Case) -> Option<f64>) -> Report {
             }
             records.push(record);
         }
-        notes.extend(bare.map(|bare| {
+        let note = |bare: f64, on| {
             let (us, ratio) = (figure(bare), stratos / bare);
-            format!("A bare spin loop on a shared cache line takes {us} µs; 8 B under stratos takes {ratio:.2}x that.")
+            format!("A bare spin loop on {on} takes {us} µs; 8 B under stratos takes {ratio:.2}x that.")
+        };
+        notes.extend(bare.zip(shared).map(|(bare, shared)| {
+            [note(bare, "a cache line each way"), note(shared, "one line for both ways")].join("\n")
         }));
     }
     let header =
