@@ -1,0 +1,90 @@
+//! The programs in `examples/` print what they should, alone and under `stratos run`.
+
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+use ntest::timeout;
+
+/// Cargo tells a test nothing of another package's examples, and may not have built them. After
+/// `cargo test --workspace` this build has nothing to do.
+static BUILD_REPORT: LazyLock<String> = LazyLock::new(|| {
+    let arguments = ["build", "--workspace", "--examples", "--message-format=json-render-diagnostics"];
+    output(Command::new(env!("CARGO")).args(arguments).current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/..")))
+});
+
+fn output(command: &mut Command) -> String {
+    let output = command.env("STRATOS_DRIVERS", "shm").stdin(Stdio::null()).output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}\n{}", output.status, String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn path_of(example: &str) -> &'static str {
+    let mut paths = BUILD_REPORT.split(r#""executable":""#).skip(1).filter_map(|rest| rest.split('"').next());
+    paths.find(|path| path.ends_with(&format!("/examples/{example}"))).expect("cargo built the example")
+}
+
+fn alone(example: &str) -> Vec<String> {
+    output(&mut Command::new(path_of(example))).lines().map(Into::into).collect()
+}
+
+/// The lines by rank, and each rank's in the order printed.
+fn launched(ranks: &str, example: &str) -> Vec<String> {
+    let output = output(Command::new(env!("CARGO_BIN_EXE_stratos")).args(["run", "-n", ranks, path_of(example)]));
+    let mut lines: Vec<String> = output.lines().map(Into::into).collect();
+    lines.sort_by_key(|line| line.chars().find(char::is_ascii_digit));
+    lines
+}
+
+#[test]
+#[timeout(900_000)]
+fn hello_alone_greets_itself() {
+    assert_eq!(alone("hello"), ["rank 0 of 1: hello from rank 0", "rank 0 of 1: 1000000 numbers from rank 0"]);
+}
+
+#[test]
+#[timeout(900_000)]
+fn hello_greets_round_a_ring_of_ranks() {
+    let expected = [
+        "rank 0 of 3: hello from rank 2",
+        "rank 0 of 3: 1000000 numbers from rank 2",
+        "rank 1 of 3: hello from rank 0",
+        "rank 1 of 3: 1000000 numbers from rank 0",
+        "rank 2 of 3: hello from rank 1",
+        "rank 2 of 3: 1000000 numbers from rank 1",
+    ];
+    assert_eq!(launched("3", "hello"), expected);
+}
+
+#[test]
+#[timeout(900_000)]
+fn segments_alone_sends_a_column_and_a_struct_to_itself() {
+    let expected = [
+        "rank 0: [[103, 0, 0, 0], [107, 0, 0, 0], [111, 0, 0, 0]]",
+        "rank 0: Sensor { id: 0, position: [44.8, -0.6], readings: [0.5, 0.5] }",
+    ];
+    assert_eq!(alone("segments"), expected);
+}
+
+#[test]
+#[timeout(900_000)]
+fn segments_swaps_columns_and_structs_between_two_ranks() {
+    let expected = [
+        "rank 0: [[203, 0, 0, 0], [207, 0, 0, 0], [211, 0, 0, 0]]",
+        "rank 0: Sensor { id: 1, position: [44.8, -0.6], readings: [0.5, 0.5, 0.5] }",
+        "rank 1: [[103, 0, 0, 0], [107, 0, 0, 0], [111, 0, 0, 0]]",
+        "rank 1: Sensor { id: 0, position: [44.8, -0.6], readings: [0.5, 0.5] }",
+    ];
+    assert_eq!(launched("2", "segments"), expected);
+}
+
+#[test]
+#[timeout(900_000)]
+fn the_deadline_policy_meets_the_deadlines_that_fifo_misses() {
+    let without_times = |line: &String| match line.split_once(": ") {
+        Some((start, verdict)) => format!("{} {verdict}", start.split_whitespace().next().unwrap()),
+        None => line.clone(),
+    };
+    let lines: Vec<_> = alone("deadline").iter().map(without_times).collect();
+    assert_eq!(lines[..5], ["fifo:", "archive in time", "map in time", "video late", "audio late"]);
+    assert_eq!(lines[5..], ["deadline:", "audio in time", "video in time", "map in time", "archive in time"]);
+}
