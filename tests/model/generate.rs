@@ -53,7 +53,7 @@ fn network() -> impl Strategy<Value = Network> {
     let figures = (
         sometimes(0.5, &[1_000, 0, 100, 50_000, 2_000_000]),
         sometimes(0.5, &[100_000_000, 1_000_000, 20_000_000_000]),
-        sometimes(0.5, &[16 * KIB, 400, 400, 4 * KIB, 16 * KIB * KIB]),
+        sometimes(0.5, &[16 * KIB, 1, 4 * KIB, 16 * KIB * KIB]),
         sometimes(0.3, &[20_000, 1, 500_000]),
     );
     (figures, rarely(0.5), rarely(0.5), rarely(0.3)).prop_map(|(figures, cpu_bound, rdma, measured)| {
