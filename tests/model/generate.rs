@@ -24,13 +24,17 @@ pub struct Mix {
     matching: u32,
     retuning: u32,
     floods: u32,
+    /// The chance that a QoS has a rate cap.
+    capped: f64,
 }
 
 impl Mix {
-    pub const EVERYTHING: Mix = Mix { ranks: 4, flows: 3, large: 2, matching: 30, retuning: 20, floods: 1 };
-    pub const ONE_FLOW: Mix = Mix { ranks: 2, flows: 1, large: 1, matching: 100, retuning: 10, floods: 1 };
-    pub const RETUNING: Mix = Mix { ranks: 3, flows: 2, large: 20, matching: 10, retuning: 70, floods: 1 };
-    pub const FLOODS: Mix = Mix { ranks: 3, flows: 2, large: 1, matching: 30, retuning: 20, floods: 20 };
+    pub const EVERYTHING: Mix =
+        Mix { ranks: 4, flows: 3, large: 2, matching: 30, retuning: 20, floods: 1, capped: 0.25 };
+    pub const ONE_FLOW: Mix = Mix { ranks: 2, flows: 1, large: 1, matching: 100, ..Mix::EVERYTHING };
+    pub const RETUNING: Mix = Mix { ranks: 3, flows: 2, large: 20, retuning: 70, ..Mix::EVERYTHING };
+    pub const CAPS: Mix = Mix { ranks: 3, flows: 1, matching: 60, capped: 0.9, ..Mix::EVERYTHING };
+    pub const FLOODS: Mix = Mix { ranks: 3, flows: 2, large: 1, floods: 20, ..Mix::EVERYTHING };
 }
 
 pub fn programs(mix: Mix) -> impl Strategy<Value = Program> {
@@ -147,7 +151,7 @@ fn set_qos(mix: Mix) -> impl Strategy<Value = Op> {
         select(&["fifo", "priority", "priority", "priority", "latency", "rate", "by-tag"][..]),
         priority(),
         sometimes(0.3, &[1, 3, u16::MAX]),
-        sometimes(0.25, &[100_000_000, 1_000_000, 1_000, u64::MAX]),
+        sometimes(mix.capped, &[100_000_000, 1_000_000, 1_000, u64::MAX]),
         select(&[Copying::Auto, Copying::Auto, Copying::Copy, Copying::ZeroCopy][..]),
     );
     (0..mix.ranks, 0..mix.flows, qos).prop_map(|(rank, flow, (policy, priority, weight, rate_cap, copying))| {

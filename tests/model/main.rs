@@ -53,6 +53,12 @@ proptest! {
 
     #[test]
     #[ntest::timeout(600_000)]
+    fn what_a_rate_cap_holds_back_leaves_in_the_end(program in programs(Mix::CAPS)) {
+        verify(&program);
+    }
+
+    #[test]
+    #[ntest::timeout(600_000)]
     fn floods_stay_within_the_limits_and_lose_nothing(program in programs(Mix::FLOODS)) {
         verify(&program);
     }
