@@ -37,7 +37,11 @@ pub fn run(pair: &Pair, plan: &Plan, with_bare: bool) -> Result<Report> {
 
     let mut bare = with_bare.then(|| Bare::share(pair)).transpose()?;
     let [mut outgoing, mut incoming] = [(); 2].map(|()| vec![0; plan.largest().max(BARE_SIZE)]);
-    let times = rounds::medians(pair, "round trips", plan.budget, &cases, |&case, trips| match case {
+    let reference = |case: &Case| match *case {
+        Case::Library(size, _) => Case::Library(size, Strategy::Stratos),
+        Case::Bare(_) => Case::Library(BARE_SIZE, Strategy::Stratos),
+    };
+    let times = rounds::medians(pair, "round trips", plan.budget, &cases, reference, |&case, trips| match case {
         Case::Library(size, strategy) => turn(pair, strategy, &mut outgoing[..size], &mut incoming[..size], trips),
         Case::Bare(lines) => bare.as_mut().expect("the case comes with its memory").turn(pair, lines, trips),
     })?;

@@ -85,7 +85,8 @@ pub fn run(pair: &Pair, plan: &Plan) -> Result<Report> {
     let buffer = || vec![0; plan.largest().max(slice)];
     let others = (0..FLOWS[FLOWS.len() - 1]).map(|_| buffer()).collect();
     let mut buffers = Buffers { outgoing: buffer(), incoming: buffer(), others };
-    let times = rounds::medians(pair, "round trips", plan.budget, &cases, |&case, trips| {
+    let reference = |case: &Case| Case::alone(case.size);
+    let times = rounds::medians(pair, "round trips", plan.budget, &cases, reference, |&case, trips| {
         turn(pair, case, &mut buffers, trips)
     })?;
     let time_of = |wanted| times[cases.iter().position(|&case| case == wanted).expect("every case was measured")];

@@ -23,9 +23,11 @@ const STRATEGIES: [(Strategy, &str); 2] = [(Strategy::Stratos, "stratos"), (Stra
 pub fn run(pair: &Pair, plan: &Plan) -> Result<Report> {
     let cases: Vec<_> = plan.sizes.iter().flat_map(|&size| STRATEGIES.map(|(strategy, _)| (size, strategy))).collect();
     let mut buffer = vec![0; BURST_BYTES.max(plan.largest())];
-    let rates = rounds::medians(pair, "message rates", plan.budget / 3, &cases, |&(size, strategy), bursts| {
-        turn(pair, strategy, size, &mut buffer, bursts)
-    })?;
+    let reference = |&(size, _): &_| (size, Strategy::Stratos);
+    let rates =
+        rounds::medians(pair, "message rates", plan.budget / 3, &cases, reference, |&(size, strategy), bursts| {
+            turn(pair, strategy, size, &mut buffer, bursts)
+        })?;
     let mut report = report(&plan.sizes, &rates);
     shares::run(pair, plan.budget * 2 / 3, &mut report)?;
     Ok(report)

@@ -40,16 +40,20 @@ pub fn interleave<C, T>(
     Ok(results)
 }
 
-/// As [`interleave`], for turns that repeat something as often as they are told. Gives each case's median.
-pub fn medians<C>(
+/// As [`interleave`], for turns that repeat something as often as they are told. Gives each case's figure.
+///
+/// That is the median of the case's `reference`, times the median of its ratios to that, round by round. A machine may
+/// switch between a fast and a slow state, and two plain medians could then fall in different ones.
+pub fn medians<C: PartialEq>(
     pair: &Pair,
     what: &'static str,
     budget: Duration,
     cases: &[C],
+    reference: impl Fn(&C) -> C,
     mut turn: impl FnMut(&C, u64) -> Result<f64>,
 ) -> Result<Vec<f64>> {
-    let mut cases: Vec<_> = cases.iter().map(|case| (case, None)).collect();
-    let results = interleave(pair, what, budget, &mut cases, |(case, next_count)| {
+    let mut counted: Vec<_> = cases.iter().map(|case| (case, None)).collect();
+    let results = interleave(pair, what, budget, &mut counted, |(case, next_count)| {
         let mut count = next_count.unwrap_or(1);
         loop {
             let start = Instant::now();
@@ -64,7 +68,11 @@ pub fn medians<C>(
             count = fitting;
         }
     })?;
-    Ok(results.into_iter().map(median).collect())
+    let figure = |(case, turns): (&C, &Vec<f64>)| {
+        let base = &results[cases.iter().position(|other| *other == reference(case)).expect("a reference is a case")];
+        median(base.iter().copied()) * median(turns.iter().zip(base).map(|(turn, base)| turn / base))
+    };
+    Ok(cases.iter().zip(&results).map(figure).collect())
 }
 
 /// How long a turn that runs by the clock should last: `usual`, unless the budget would then be spent in a few rounds.
