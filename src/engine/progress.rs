@@ -117,8 +117,11 @@ fn serve_main(engine: &mut Guard<'_>) -> Polled {
 /// Makes the grants that are due, and sends what the express lanes have.
 #[inline(never)]
 pub(crate) fn flush_control(engine: &mut Guard<'_>) -> Polled {
-    let polled = regions::run_operations(engine);
-    engine.core.advance();
+    let mut polled = regions::run_operations(engine);
+    // What a cap has let go has no timer any more, so the caller must not take this step for the last.
+    if engine.core.advance() {
+        polled = either(polled, Polled::Short);
+    }
     either(polled, write::write_express(engine))
 }
 

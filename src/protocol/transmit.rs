@@ -88,11 +88,15 @@ impl Core {
     }
 
     /// Lets go what rate caps held, and makes the grants that are due. Call it before polling for packets.
+    ///
+    /// Gives whether it let anything go.
     #[inline]
-    pub fn advance(&mut self) {
+    pub fn advance(&mut self) -> bool {
+        let mut released = false;
         if !self.flows.pacing.is_empty() {
             let mut freed = Vec::new();
             self.flows.release_due(self.now(), &mut freed);
+            released = !freed.is_empty();
             freed.into_iter().for_each(|job| self.resume(job));
         }
         for rail in 0..self.rails.len() {
@@ -100,6 +104,7 @@ impl Core {
                 self.grant_on(rail);
             }
         }
+        released
     }
 
     /// The number of lanes that [`Core::poll_express`] has yet to look at.
