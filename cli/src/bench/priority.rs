@@ -33,11 +33,14 @@ enum Kind {
     Worst,
 }
 
+/// In the order of their turns, in which `High` is next to the case that it matters most to compare it with.
+const KINDS: [Kind; 4] = [Kind::Aggregate, Kind::Worst, Kind::High, Kind::Alone];
+
 #[derive(Clone, Copy, PartialEq)]
 struct Case {
     size: usize,
     kind: Kind,
-    /// The flows besides flow 0.
+    /// The flows besides flow 0. `Alone` sends nothing on them, but goes through their buffers all the same.
     others: usize,
 }
 
@@ -61,8 +64,8 @@ impl Kind {
 }
 
 impl Case {
-    fn alone(size: usize) -> Case {
-        Case { size, kind: Kind::Alone, others: 0 }
+    fn alone(size: usize, others: usize) -> Case {
+        Case { size, kind: Kind::Alone, others }
     }
 }
 
@@ -73,19 +76,17 @@ fn slice_of(driver: &str) -> usize {
 
 pub fn run(pair: &Pair, plan: &Plan) -> Result<Report> {
     let slice = slice_of(pair.driver);
-    let mut cases = Vec::from_iter((!plan.sizes.contains(&slice)).then_some(Case::alone(slice)));
+    let mut cases = vec![Case::alone(slice, 0)];
     for &size in &plan.sizes {
         for others in FLOWS {
-            cases.extend([Kind::Aggregate, Kind::Worst, Kind::High].map(|kind| Case { size, kind, others }));
+            cases.extend(KINDS.map(|kind| Case { size, kind, others }));
         }
-        // Next to the case that it matters most to compare it with.
-        cases.push(Case::alone(size));
     }
 
     let buffer = || vec![0; plan.largest().max(slice)];
     let others = (0..FLOWS[FLOWS.len() - 1]).map(|_| buffer()).collect();
     let mut buffers = Buffers { outgoing: buffer(), incoming: buffer(), others };
-    let reference = |case: &Case| Case::alone(case.size);
+    let reference = |case: &Case| Case::alone(case.size, case.others);
     let times = rounds::medians(pair, "round trips", plan.budget, &cases, reference, |&case, trips| {
         turn(pair, case, &mut buffers, trips)
     })?;
@@ -104,7 +105,8 @@ struct Buffers {
 fn turn(pair: &Pair, case: Case, buffers: &mut Buffers, trips: u64) -> Result<f64> {
     let endpoint = pair.endpoint(if case.kind == Kind::Aggregate { Strategy::Aggregate } else { Strategy::Stratos });
     // Open for this turn only: while a flow has a QoS, the session slices finely for the other cases too.
-    let flows = (0..=case.others as u32).map(|label| endpoint.session.flow(label, case.kind.qos(label)));
+    let sent = if case.kind == Kind::Alone { 0 } else { case.others };
+    let flows = (0..=sent as u32).map(|label| endpoint.session.flow(label, case.kind.qos(label)));
     let flows = flows.collect::<Result<Vec<_>, _>>()?;
     let (outgoing, incoming) = (&mut buffers.outgoing[..case.size], &mut buffers.incoming[..case.size]);
     let mut others: Vec<_> = buffers.others[..case.others].iter_mut().map(|buffer| &mut buffer[..case.size]).collect();
@@ -115,7 +117,7 @@ fn turn(pair: &Pair, case: Case, buffers: &mut Buffers, trips: u64) -> Result<f6
         if pair.leads() {
             others.iter_mut().zip(1..).for_each(|(buffer, flow)| round.sent(flow).fill(buffer));
         }
-        // Flow 0's buffers are touched last, so that they are as warm behind eight flows as alone.
+        // Flow 0's buffers are touched last, so that they are as warm as they can be.
         incoming.fill(0);
         round.sent(0).fill(outgoing);
         if pair.leads() {
@@ -124,6 +126,9 @@ fn turn(pair: &Pair, case: Case, buffers: &mut Buffers, trips: u64) -> Result<f6
         } else {
             answer(endpoint, &flows, outgoing, incoming, &mut others)?;
             endpoint.meet()?;
+            if case.kind == Kind::Alone {
+                others.iter_mut().zip(1..).for_each(|(buffer, flow)| round.expected(flow).fill(buffer));
+            }
             others.iter().zip(1..).try_for_each(|(buffer, flow)| round.expected(flow).check(buffer))?;
         }
         round.expected(0).check(incoming)?;
@@ -160,14 +165,14 @@ fn answer(endpoint: &Endpoint, flows: &[Flow], pong: &[u8], ping: &mut [u8], oth
 }
 
 fn report(sizes: &[usize], slice: usize, time_of: impl Fn(Case) -> f64) -> Report {
-    let slice_us = time_of(Case::alone(slice));
+    let slice_us = time_of(Case::alone(slice, 0));
     let (mut rows, mut records) = (Vec::new(), Vec::new());
     for &size in sizes {
-        let alone = time_of(Case::alone(size));
-        let goal = (size >= GOAL_FROM).then_some(GOAL_RATIO * alone + 2.0 * slice_us);
         rows.extend((!rows.is_empty()).then(Vec::new));
         for others in FLOWS {
-            let us = |kind| if kind == Kind::Alone { alone } else { time_of(Case { size, kind, others }) };
+            let us = |kind| time_of(Case { size, kind, others });
+            let alone = us(Kind::Alone);
+            let goal = (size >= GOAL_FROM).then_some(GOAL_RATIO * alone + 2.0 * slice_us);
             for kind in [Kind::Alone, Kind::Aggregate, Kind::High, Kind::Worst] {
                 records.push(json!({
                     "size": size, "flows": others, "case": kind.name(), "us": rounded(us(kind)),
