@@ -33,8 +33,7 @@ fn a_send_that_a_rate_cap_holds_behind_a_cancelled_one_leaves() {
 #[timeout(60_000)]
 fn a_pull_that_a_pause_holds_back_goes_on_afterwards() {
     let set = |flow, priority| Op::SetQos { rank: 0, flow, qos: FlowQos { policy: "priority", priority, ..FIFO } };
-    let open_link = [set(0, 2), receive(1, 2), send(1, 0), Op::Settle];
-    let outranked = [send(1, 32 * 1024), Op::RunFor { micros: 6 }, set(0, 0), set(1, 1)];
+    let ops = vec![set(0, 2), send(1, 32 * 1024), Op::RunFor { micros: 1000 }, receive(1, 1), set(0, 0), set(1, 1)];
     let network = Network { cpu_bound: true, rdma: true, ..Network::default() };
-    crate::verify(&Program { network, ranks: vec![Settings::default(); 2], ops: [open_link, outranked].concat() });
+    crate::verify(&Program { network, ranks: vec![Settings::default(); 2], ops });
 }
