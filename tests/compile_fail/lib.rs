@@ -66,7 +66,7 @@ cases! {
         flow.irecv(me, 0, either!({ vec![0_u8; 4] } or { [0_u8; 4] }))?;
     }
 
-    nor_can_a_request_in_a_scope, E0277 {
+    a_request_in_a_scope_cannot_own_an_array_either, E0277 {
         let mut buffer = [0_u8; 4];
         session.scope(|scope| scope.irecv(&flow, me, 0, either!({ &mut buffer } or { buffer })).map(drop))?;
     }
