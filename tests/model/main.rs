@@ -3,7 +3,8 @@
 //! [`generate`] makes a [`program`], [`run`] turns it into a [`history`], and [`check`] compares that with the model. A
 //! program that fails is shrunk and printed; [`cases`] keeps those that once did.
 //!
-//! The seed is fixed. For a longer search, set `PROPTEST_RNG_SEED` and `PROPTEST_CASES`.
+//! The seed is fixed. For a longer search, try other values of `PROPTEST_RNG_SEED` with `PROPTEST_CASES=20000`, which
+//! is about as many as fit the time limit.
 
 mod buffer;
 mod cases;
