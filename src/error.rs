@@ -53,27 +53,39 @@ pub enum Error {
     CloseTimedOut,
 
     /// An argument or a setting is wrong.
-    #[error("{0}")]
-    Invalid(Arc<str>),
+    #[error("{message}")]
+    #[non_exhaustive]
+    Invalid {
+        /// What happened, for people to read.
+        message: Arc<str>,
+    },
 
     /// The launcher could not be talked to.
-    #[error("{0}")]
-    Launcher(Arc<str>),
+    #[error("{message}")]
+    #[non_exhaustive]
+    Launcher {
+        /// What happened, for people to read.
+        message: Arc<str>,
+    },
 
     /// The system refused something, such as memory or a socket.
-    #[error("{0}")]
-    System(Arc<str>),
+    #[error("{message}")]
+    #[non_exhaustive]
+    System {
+        /// What happened, for people to read.
+        message: Arc<str>,
+    },
 }
 
 impl Error {
     #[cold]
     pub(crate) fn invalid(problem: impl Into<Arc<str>>) -> Error {
-        Error::Invalid(problem.into())
+        Error::Invalid { message: problem.into() }
     }
 
     #[cold]
     pub(crate) fn system(action: impl fmt::Display, cause: impl fmt::Display) -> Error {
-        Error::System(format!("cannot {action}: {cause}").into())
+        Error::System { message: format!("cannot {action}: {cause}").into() }
     }
 }
 

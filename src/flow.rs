@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use crate::data::{Layout, layout_of_mut};
+use crate::data::{Held, Layout, layout_of_mut};
 use crate::engine::{self, Guard};
 use crate::protocol::{FlowId, Pattern, RequestId, Sink};
 use crate::shared::Shared;
@@ -82,12 +82,13 @@ impl Flow {
         &self,
         from: impl Into<PeerFilter>,
         tag: impl Into<TagFilter>,
-        mut buffer: B,
+        buffer: B,
     ) -> Result<Request<B>, Failed<B>> {
+        let mut buffer = Held::new(buffer);
         // SAFETY: the request owns the buffer, whose bytes stay put, and hands it on if it is dropped early.
-        match unsafe { self.irecv_layout(from.into(), tag.into(), layout_of_mut(&mut buffer), Sink::Buffer) } {
+        match unsafe { self.irecv_layout(from.into(), tag.into(), buffer.layout_mut(), Sink::Buffer) } {
             Ok(id) => Ok(Request::receiving(&self.shared, id, buffer)),
-            Err(error) => Err(Failed { error, buffer }),
+            Err(error) => Err(Failed { error, buffer: buffer.into_inner() }),
         }
     }
 
@@ -111,7 +112,7 @@ impl Flow {
         // SAFETY: no buffer is lent.
         let id =
             unsafe { self.irecv_layout(from.into(), tag.into(), Layout::default(), Sink::Allocate(allocate::<T>)) }?;
-        Ok(Request::receiving(&self.shared, id, Vec::new()).filled_by(|vec, made| {
+        Ok(Request::receiving(&self.shared, id, Held::new(Vec::new())).filled_by(|vec, made| {
             *vec = *made.downcast().expect("the receive allocated this type");
         }))
     }
@@ -154,7 +155,7 @@ impl Flow {
         let message = Message::unmatched(self.clone());
         // SAFETY: no buffer is lent.
         let id = unsafe { self.irecv_layout(from.into(), tag.into(), Layout::default(), Sink::Claim) }?;
-        Ok(Request::receiving(&self.shared, id, message).filled_by(Message::fill))
+        Ok(Request::receiving(&self.shared, id, Held::new(message)).filled_by(Message::fill))
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::fmt;
 
-use crate::data::{Layout, layout_of_mut};
+use crate::data::{Held, Layout, layout_of_mut};
 use crate::engine::{self, Guard};
 use crate::protocol::{Arrival, Notify, RequestId};
 use crate::{DataMut, Error, Failed, Flow, Owned, Request, Result, Status};
@@ -37,11 +37,12 @@ impl Message {
     }
 
     /// Starts to receive the message, as [`Flow::irecv`] would.
-    pub fn irecv<B: DataMut + Owned>(mut self, mut buffer: B) -> Result<Request<B>, Failed<B>> {
+    pub fn irecv<B: DataMut + Owned>(mut self, buffer: B) -> Result<Request<B>, Failed<B>> {
+        let mut buffer = Held::new(buffer);
         // SAFETY: the request owns the buffer, whose bytes stay put, and hands it on if it is dropped early.
-        match unsafe { self.irecv_layout(layout_of_mut(&mut buffer)) } {
+        match unsafe { self.irecv_layout(buffer.layout_mut()) } {
             Ok(id) => Ok(Request::receiving(&self.flow.shared, id, buffer)),
-            Err(error) => Err(Failed { error, buffer }),
+            Err(error) => Err(Failed { error, buffer: buffer.into_inner() }),
         }
     }
 

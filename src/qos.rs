@@ -30,7 +30,7 @@ pub enum Copying {
     /// Whichever way is best for the size and the link.
     #[default]
     Auto,
-    /// Through the link's own buffers: the peer never touches the program's memory.
+    /// Through the link's own buffers: the peer never touches the program's memory, whatever its own hint.
     Copy,
     /// Straight from buffer to buffer for every message over 8 KiB, where the link can.
     ZeroCopy,

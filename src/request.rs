@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::data::Held;
 use crate::engine::Engine;
 use crate::protocol::{Notify, Outcome, RequestId};
 use crate::sender::Started;
@@ -25,7 +26,7 @@ pub struct Request<B> {
     pub(crate) shared: Arc<Shared>,
     pub(crate) state: Started,
     /// `None` only once the request has been consumed.
-    buffer: Option<B>,
+    buffer: Option<Held<B>>,
     fill: Fill<B>,
     /// What to do if it is dropped unfinished.
     abandon: fn(&mut Request<B>, RequestId),
@@ -33,12 +34,12 @@ pub struct Request<B> {
 
 impl<B: Send + 'static> Request<B> {
     #[inline]
-    pub(crate) fn sending(shared: &Arc<Shared>, state: Started, buffer: B) -> Request<B> {
+    pub(crate) fn sending(shared: &Arc<Shared>, state: Started, buffer: Held<B>) -> Request<B> {
         Request::new(shared, state, buffer, Request::detach)
     }
 
     #[inline]
-    pub(crate) fn receiving(shared: &Arc<Shared>, id: RequestId, buffer: B) -> Request<B> {
+    pub(crate) fn receiving(shared: &Arc<Shared>, id: RequestId, buffer: Held<B>) -> Request<B> {
         Request::new(shared, Started::Pending(id), buffer, |request, id| {
             request.cancel();
             request.detach(id);
@@ -49,13 +50,16 @@ impl<B: Send + 'static> Request<B> {
     fn detach(&mut self, id: RequestId) {
         let (buffer, fill) = (self.take_buffer(), self.fill);
         let mut engine = self.shared.lock();
+        let release = move |outcome| drop(complete(outcome, buffer, fill));
         if engine.core.requests.is_done(id) {
             let outcome = engine.core.requests.collect(id);
-            drop(engine);
-            drop(complete(outcome, buffer, fill));
+            engine.unlocked(|| release(outcome));
         } else {
-            let release = move |outcome| drop(complete(outcome, buffer, fill));
-            engine.core.requests.set_notify(id, Notify::Callback(Box::new(release)));
+            engine.core.requests.set_notify(id, Notify::Release(Box::new(release)));
+        }
+        // A program that only sends runs no callbacks, and would keep every buffer.
+        while let Some((release, outcome)) = engine.core.requests.pop_release() {
+            engine.unlocked(|| release(outcome));
         }
     }
 
@@ -63,7 +67,8 @@ impl<B: Send + 'static> Request<B> {
     ///
     /// It runs inside a later wait or [`progress`](crate::Session::progress) on any thread, never inside this call, and
     /// with no lock held: it may send, receive and even block. If it holds a flow or the session, that stays open until
-    /// the callback has run or [`close`](crate::Session::close) is called.
+    /// the callback has run or [`close`](crate::Session::close) is called. A panic in it unwinds out of the call
+    /// that ran it.
     pub fn then(mut self, callback: impl FnOnce(Completion<B>) + Send + 'static) {
         let (buffer, fill) = (self.take_buffer(), self.fill);
         let callback = Box::new(move |outcome| callback(complete(outcome, buffer, fill)));
@@ -76,7 +81,8 @@ impl<B: Send + 'static> Request<B> {
 }
 
 #[inline]
-fn complete<B>(outcome: Outcome, mut buffer: B, fill: Fill<B>) -> Completion<B> {
+fn complete<B>(outcome: Outcome, buffer: Held<B>, fill: Fill<B>) -> Completion<B> {
+    let mut buffer = buffer.into_inner();
     if let Some(product) = outcome.product {
         fill(&mut buffer, product);
     }
@@ -88,13 +94,18 @@ fn complete<B>(outcome: Outcome, mut buffer: B, fill: Fill<B>) -> Completion<B> 
 
 impl<B> Request<B> {
     #[inline]
-    fn new(shared: &Arc<Shared>, state: Started, buffer: B, abandon: fn(&mut Request<B>, RequestId)) -> Request<B> {
+    fn new(
+        shared: &Arc<Shared>,
+        state: Started,
+        buffer: Held<B>,
+        abandon: fn(&mut Request<B>, RequestId),
+    ) -> Request<B> {
         Request { shared: shared.clone(), state, buffer: Some(buffer), fill: |_, _| {}, abandon }
     }
 
     /// A request whose scope waits for it if nobody else does.
-    pub(crate) fn scoped(shared: &Arc<Shared>, state: Started, buffer: B) -> Request<B> {
-        Request::new(shared, state, buffer, |_, _| {})
+    pub(crate) fn scoped(shared: &Arc<Shared>, state: Started, buffer: Held<B>) -> Request<B> {
+        Request::new(shared, state, buffer, |request, id| drop(request.shared.lock().core.requests.let_go(id)))
     }
 
     pub(crate) fn filled_by(mut self, fill: Fill<B>) -> Request<B> {
@@ -103,7 +114,7 @@ impl<B> Request<B> {
     }
 
     #[inline]
-    fn take_buffer(&mut self) -> B {
+    fn take_buffer(&mut self) -> Held<B> {
         self.buffer.take().expect("a request is consumed once")
     }
 

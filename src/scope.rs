@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use crate::data::{layout_of, layout_of_mut};
+use crate::data::Held;
 use crate::protocol::{RequestId, Sink};
 use crate::sender::Started;
 use crate::shared::Shared;
@@ -29,7 +29,8 @@ struct Loans {
 impl Session {
     /// Runs `body`, which may start requests on borrowed buffers, and then waits for those that it did not.
     ///
-    /// The first error among those is the scope's. If `body` fails or panics, they are cancelled first.
+    /// The first error among the requests that were dropped is the scope's; one that is kept tells its own. If `body`
+    /// fails or panics, they are all cancelled first.
     ///
     /// ```
     /// # use stratos::{Qos, Session};
@@ -57,7 +58,7 @@ impl Loans {
         if ours { Ok(()) } else { Err(Error::invalid("the flow and the scope belong to different sessions")) }
     }
 
-    fn add<B>(&self, started: Started, buffer: B) -> Request<B> {
+    fn add<B>(&self, started: Started, buffer: Held<B>) -> Request<B> {
         if let Started::Pending(id) = started {
             let mut requests = self.requests.lock();
             // Forgets those that have been waited for, so that a long scope does not grow.
@@ -76,11 +77,11 @@ impl Loans {
         let (mut requests, mut result) = (self.requests.lock(), Ok(()));
         let mut engine = self.shared.lock();
         for &id in requests.iter() {
-            if engine.core.requests.exists(id) {
-                result = result.and(self.shared.finish(&mut engine, id).result.map(drop));
-            }
+            self.shared.wait_for(&mut engine, id);
         }
-        requests.clear();
+        for outcome in requests.drain(..).filter_map(|id| engine.core.requests.let_go(id)) {
+            result = result.and(outcome.result.map(drop));
+        }
         result
     }
 }
@@ -89,7 +90,9 @@ impl Drop for Loans {
     fn drop(&mut self) {
         let requests = self.requests.get_mut();
         if !requests.is_empty() {
-            self.shared.recall(&mut self.shared.lock(), requests);
+            let mut engine = self.shared.lock();
+            self.shared.recall(&mut engine, requests);
+            requests.iter().for_each(|&id| drop(engine.core.requests.let_go(id)));
         }
     }
 }
@@ -105,8 +108,9 @@ impl<'scope> Scope<'scope, '_> {
     ) -> Result<Request<B>> {
         let sender = flow.into();
         self.loans.check(sender.flow)?;
+        let buffer = Held::new(buffer);
         // SAFETY: the bytes are borrowed for 'scope, and the loans outlast any request that is not done.
-        Ok(self.loans.add(unsafe { sender.isend_layout(to, tag, layout_of(&buffer)) }?, buffer))
+        Ok(self.loans.add(unsafe { sender.isend_layout(to, tag, buffer.layout()) }?, buffer))
     }
 
     /// As [`Flow::irecv`]. The request may be dropped: the scope then waits for it.
@@ -115,11 +119,12 @@ impl<'scope> Scope<'scope, '_> {
         flow: &Flow,
         from: impl Into<PeerFilter>,
         tag: impl Into<TagFilter>,
-        mut buffer: B,
+        buffer: B,
     ) -> Result<Request<B>> {
         self.loans.check(flow)?;
+        let mut buffer = Held::new(buffer);
         // SAFETY: as in `isend`; the request gives the borrow back only once it is done.
-        let id = unsafe { flow.irecv_layout(from.into(), tag.into(), layout_of_mut(&mut buffer), Sink::Buffer) }?;
+        let id = unsafe { flow.irecv_layout(from.into(), tag.into(), buffer.layout_mut(), Sink::Buffer) }?;
         Ok(self.loans.add(Started::Pending(id), buffer))
     }
 
@@ -127,11 +132,12 @@ impl<'scope> Scope<'scope, '_> {
     pub fn irecv_claimed<B: Borrowed + DataMut + 'scope>(
         &'scope self,
         mut message: Message,
-        mut buffer: B,
+        buffer: B,
     ) -> Result<Request<B>> {
         self.loans.check(&message.flow)?;
+        let mut buffer = Held::new(buffer);
         // SAFETY: as in `irecv`.
-        let id = unsafe { message.irecv_layout(layout_of_mut(&mut buffer)) }?;
+        let id = unsafe { message.irecv_layout(buffer.layout_mut()) }?;
         Ok(self.loans.add(Started::Pending(id), buffer))
     }
 }

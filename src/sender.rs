@@ -1,6 +1,6 @@
 //! Sending on a flow.
 
-use crate::data::{Layout, layout_of};
+use crate::data::{Held, Layout, layout_of};
 use crate::engine::{self, Guard};
 use crate::protocol::{PeerId, RequestId, SELF, SendOptions};
 use crate::{Data, Failed, Flow, Owned, Peer, Priority, Request, Result, Status};
@@ -60,10 +60,11 @@ impl Sender<'_> {
     /// As [`Flow::isend`].
     #[inline]
     pub fn isend<B: Owned>(self, to: Peer, tag: u64, buffer: B) -> Result<Request<B>, Failed<B>> {
+        let buffer = Held::new(buffer);
         // SAFETY: the request owns the buffer, whose bytes stay put, and hands it on if it is dropped early.
-        match unsafe { self.isend_layout(to, tag, layout_of(&buffer)) } {
+        match unsafe { self.isend_layout(to, tag, buffer.layout()) } {
             Ok(started) => Ok(Request::sending(&self.flow.shared, started, buffer)),
-            Err(error) => Err(Failed { error, buffer }),
+            Err(error) => Err(Failed { error, buffer: buffer.into_inner() }),
         }
     }
 

@@ -22,7 +22,8 @@ impl Session {
     /// This rank's session of the job that the launcher started, with default settings. With no launcher it is rank 0
     /// of 1.
     ///
-    /// It waits for the other ranks to make theirs. A job can make several, if all its ranks do so in the same order.
+    /// It waits for the other ranks to make theirs. A job can make several, if all its ranks do so in the same order;
+    /// the earlier ones make no progress meanwhile.
     pub fn from_env() -> Result<Session> {
         Session::builder().build_from_env()
     }
@@ -126,7 +127,8 @@ impl Session {
     ///
     /// Receives that have no message yet fail with [`Error::Closed`], and messages not yet received are dropped. Sends
     /// that have been started are delivered, and then each peer sees that this one has left. A large message has to be
-    /// received for that, so closing waits, for at most the [time limit](Builder::close_timeout).
+    /// received for that, so closing waits, up to the [time limit](Builder::close_timeout). It waits beyond
+    /// that only for a peer that has been stopped in the middle of a copy to or from this process's memory.
     pub fn close(&self) -> Result<()> {
         self.shared.close()
     }

@@ -111,10 +111,16 @@ impl Shared {
         found.expect("a wait with no limit ends in success")
     }
 
+    /// Waits until the engine has finished with a request's buffer.
+    #[inline]
+    pub fn wait_for(&self, engine: &mut Guard<'_>, id: RequestId) {
+        self.wait(engine, None, |engine| engine.core.requests.is_done(id));
+    }
+
     /// Waits for a request, and collects it.
     #[inline]
     pub fn finish(&self, engine: &mut Guard<'_>, id: RequestId) -> Outcome {
-        self.wait(engine, None, |engine| engine.core.requests.is_done(id));
+        self.wait_for(engine, id);
         engine.core.requests.collect(id)
     }
 
@@ -126,6 +132,7 @@ impl Shared {
         impl Drop for Lent<'_, '_> {
             fn drop(&mut self) {
                 self.0.recall(self.1, &[self.2]);
+                drop(self.1.core.requests.collect(self.2));
             }
         }
 
@@ -152,15 +159,13 @@ impl Shared {
 
         impl Drop for Rest<'_, '_> {
             fn drop(&mut self) {
-                self.2.iter().for_each(|&id| drop(self.0.finish(self.1, id)));
+                self.2.iter().for_each(|&id| self.0.wait_for(self.1, id));
             }
         }
 
         ids.iter().for_each(|&id| engine.core.cancel(id));
         let rest = Rest(self, engine, ids);
-        for &id in ids {
-            self.wait(rest.1, None, |engine| engine.core.requests.is_done(id));
-        }
+        ids.iter().for_each(|&id| self.wait_for(rest.1, id));
     }
 
     pub fn close(&self) -> Result<()> {
@@ -175,11 +180,23 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        // A program that is dying of a panic has no more to say, and its peers should hear that it failed.
-        if std::thread::panicking() {
-            self.lock().abort();
+        /// The engine owns buffers that peers may be copying, so it must not go before its links have, even if a
+        /// callback panics during the close.
+        struct Abort<'a>(&'a Shared);
+
+        impl Drop for Abort<'_> {
+            fn drop(&mut self) {
+                let mut engine = self.0.lock();
+                engine.abort();
+                self.0.wait(&mut engine, None, Engine::finish_close);
+            }
         }
-        // Whoever wants to know calls `close`.
-        let _ = self.close();
+
+        let _abort = Abort(self);
+        // A program that is dying of a panic has no more to say, and its peers should hear that it failed.
+        if !std::thread::panicking() {
+            // Whoever wants to know calls `close`.
+            let _ = self.close();
+        }
     }
 }

@@ -28,7 +28,7 @@ fn builder() -> Builder {
 
 #[track_caller]
 fn assert_invalid<T: Debug>(result: Result<T>, words: &[&str]) {
-    let Err(Error::Invalid(text)) = &result else { panic!("not refused as invalid: {result:?}") };
+    let Err(Error::Invalid { message: text, .. }) = &result else { panic!("not refused as invalid: {result:?}") };
     assert!(words.iter().all(|word| text.contains(word)), "{text:?} lacks one of {words:?}");
 }
 
@@ -63,7 +63,7 @@ fn a_port_that_is_taken_is_an_error_that_names_it() {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
     let taken = listener.local_addr().unwrap();
     let error = builder().listen(taken).build().unwrap_err();
-    assert!(matches!(&error, Error::System(text) if text.contains(&taken.to_string())), "{error}");
+    assert!(matches!(&error, Error::System { message: text, .. } if text.contains(&taken.to_string())), "{error}");
 }
 
 #[test]

@@ -130,7 +130,7 @@ fn each_process_learns_its_rank() {
         let session = Session::from_env()?;
         assert_eq!(env::var("PMI_RANK").unwrap(), session.rank().to_string());
         assert!((0..RANKS).all(|rank| session.peer(rank).unwrap().rank() == Some(rank)));
-        assert!(matches!(session.peer(RANKS), Err(Error::Invalid(_))));
+        assert!(matches!(session.peer(RANKS), Err(Error::Invalid { .. })));
         assert_eq!(session.peers(), [], "a link opened before it was used");
         Ok(place_of(&session))
     });

@@ -1,5 +1,6 @@
 //! What can be sent and received.
 
+mod held;
 mod layout;
 mod segments;
 
@@ -8,6 +9,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use bytes::{Bytes, BytesMut};
 
+pub(crate) use self::held::Held;
 pub(crate) use self::layout::Layout;
 use self::sealed::{Describe, DescribeMut, Row};
 pub use self::segments::{Segments, Strided};

@@ -128,10 +128,7 @@ impl Engine {
         for peer in 0..self.contacts.len() as PeerId {
             match self.contacts[peer as usize].link {
                 Some(key) => {
-                    let settled = |outlet: &Option<Box<super::link::Outlet>>| {
-                        outlet.as_ref().is_some_and(|outlet| outlet.sender.is_settled())
-                    };
-                    if self.core.say_goodbye(peer) && self.links[key].outlets.iter().all(settled) {
+                    if self.core.say_goodbye(peer) && self.links[key].is_settled() {
                         self.end(key, Stage::Dead(Error::Closed));
                     }
                     waiting = true;
@@ -157,7 +154,8 @@ impl Engine {
             (contact.dial, contact.standby) = (None, None);
             match contact.link {
                 Some(key) => {
-                    unfinished |= self.links[key].open_peer().is_some() && !self.core.is_flushed(peer);
+                    let link = &self.links[key];
+                    unfinished |= link.open_peer().is_some() && !(self.core.is_flushed(peer) && link.is_settled());
                     self.end(key, Stage::Dead(Error::Closed));
                 }
                 None if !self.core.has_gone(peer) => {

@@ -98,6 +98,11 @@ impl Link {
         (self.inline, self.gather) = (parts.profile.inline, parts.profile.gather);
     }
 
+    /// Whether all that has been written would still arrive if the link ended now.
+    pub fn is_settled(&self) -> bool {
+        self.outlets.iter().all(|outlet| outlet.as_ref().is_some_and(|outlet| outlet.sender.is_settled()))
+    }
+
     /// The peer of a link that is open.
     #[inline]
     pub fn open_peer(&self) -> Option<PeerId> {

@@ -102,7 +102,10 @@ impl Engine {
     /// Whether a step would find work without a word from any driver.
     pub fn has_work(&self) -> bool {
         let mut queues = self.readable.iter().chain(&self.writable);
-        queues.any(|queue| !queue.is_empty()) || !self.retries.is_empty() || self.core.has_control()
+        queues.any(|queue| !queue.is_empty())
+            || !self.retries.is_empty()
+            || self.core.has_control()
+            || self.core.has_untried_jobs()
     }
 }
 

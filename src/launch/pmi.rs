@@ -25,7 +25,7 @@ impl Answer {
 }
 
 pub(super) fn failure(problem: impl std::fmt::Display) -> Error {
-    Error::Launcher(format!("cannot talk to the launcher: {problem}").into())
+    Error::Launcher { message: format!("cannot talk to the launcher: {problem}").into() }
 }
 
 impl Pmi {

@@ -24,7 +24,7 @@ pub(super) struct Inbound {
     pub label: u32,
     pub seq: u32,
     order: u64,
-    theirs: Terms,
+    pub theirs: Terms,
     pub wait: Wait,
 }
 
@@ -196,13 +196,12 @@ impl Core {
 
         let link = &self.peers[peer as usize].link;
         let (profile, tight) = (&self.rails[link.rail()].profile, self.inbound_is_tight(&self.inbound[id]));
-        let direct =
-            match Some(self.flows[flow].copying()).filter(|&ours| ours != Copying::Auto).unwrap_or(theirs.copying) {
-                // Where the CPU copies, a tight slice is too short to pay for a system call.
-                Copying::Auto => size >= profile.regions_from && !(tight && profile.cpu_bound),
-                Copying::Copy => false,
-                Copying::ZeroCopy => size > SMALL_MESSAGE,
-            };
+        let direct = match (self.flows[flow].copying(), theirs.copying) {
+            (Copying::Copy, _) | (_, Copying::Copy) => false,
+            (Copying::ZeroCopy, _) | (_, Copying::ZeroCopy) => size > SMALL_MESSAGE,
+            // Where the CPU copies, a tight slice is too short to pay for a system call.
+            (Copying::Auto, Copying::Auto) => size >= profile.regions_from && !(tight && profile.cpu_bound),
+        };
         match buffer.filter(|_| direct && link.has_regions && !theirs.segmented) {
             Some(buffer) => {
                 let transfer = self.inbound[id].matched();
@@ -279,10 +278,14 @@ impl Core {
     /// Makes grants out of a rail's window, in the scheduler's order.
     pub(super) fn grant_on(&mut self, rail: usize) {
         let now = self.now();
-        self.rails[rail].retry_at[Way::In as usize] = None;
         while let Some((id, job)) = self.rails[rail].receivers.pick() {
             let transfer = self.inbound[id].matched();
-            if transfer.granted == transfer.end || !self.grant_step(rail, id, &job, now) {
+            // It is the turn of a pull, which may have a timer of its own.
+            if transfer.granted == transfer.end {
+                break;
+            }
+            self.rails[rail].retry_at[Way::In as usize] = None;
+            if !self.grant_step(rail, id, &job, now) {
                 break;
             }
         }
@@ -401,8 +404,7 @@ impl Core {
         }
         let (request, owes_sender) = (transfer.request, transfer.owes_sender);
         self.remove_inbound(id);
-        let state = &self.peers[peer as usize];
-        if owes_sender && (state.link.busy[0] || !state.control[0].is_empty()) {
+        if owes_sender && self.peers[peer as usize].owes_records() {
             self.push_control(peer, Lane::Express, Control::Complete(request));
         } else {
             self.complete(request);
@@ -417,7 +419,11 @@ impl Core {
         if let (Wait::Matched(transfer), true) = (&mut inbound.wait, terms.capped) {
             let rail = &mut self.rails[self.peers[peer as usize].link.rail()];
             rail.window(Way::In).forget(peer, std::mem::take(&mut transfer.counted));
+            let pulls = transfer.left_to_pull() > 0;
             self.resume_stalled(peer);
+            if pulls {
+                self.leave_rest_to_sender(id);
+            }
         }
         self.refresh_inbound(id);
     }

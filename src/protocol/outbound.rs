@@ -227,7 +227,7 @@ impl Core {
         }
         self.pause_for_outbound(id, 0);
         let Outbound { request, peer, key, .. } = self.remove_outbound(id);
-        if key.is_some() && !self.peers[peer as usize].control[Lane::Express as usize].is_empty() {
+        if key.is_some() && self.peers[peer as usize].owes_records() {
             self.requests.get(request).stage = Stage::Flushing;
             self.push_control(peer, Lane::Express, Control::Complete(request));
         } else {

@@ -86,6 +86,8 @@ pub(super) struct LinkState {
     pub mute: bool,
     /// The engine holds a packet for the lane.
     pub busy: [bool; 2],
+    /// How many packets the main lane has finished.
+    pub main_packets: u64,
     /// The lane is in the core's attention list.
     pub listed: [bool; 2],
     pub announce_due: bool,
@@ -107,6 +109,12 @@ impl LinkState {
         self.has_regions = has_regions;
         self.inline = profile.inline;
         self.eager_limit = profile.eager_limit;
+    }
+
+    /// Whether an envelope of the stream is in a packet that the driver has not taken whole.
+    #[inline]
+    pub fn holds_up(&self, stream: &Stream) -> bool {
+        stream.last_main_packet > self.main_packets
     }
 
     pub fn rail(&self) -> usize {
@@ -158,6 +166,11 @@ impl PeerState {
         self.by_label.get(&label).copied()
     }
 
+    /// Whether records for the peer have yet to reach the driver.
+    pub fn owes_records(&self) -> bool {
+        self.link.busy[Lane::Express as usize] || !self.control[Lane::Express as usize].is_empty()
+    }
+
     /// Whether traffic with this peer can be outranked, given this end's ceiling.
     ///
     /// The other peers on the rail count too, but only once either end of this link has asked for a QoS.
@@ -185,6 +198,9 @@ impl Core {
                 if { old.id } == { new.id } =>
             {
                 *old = new;
+            }
+            (Some(Control::Record(Record::Seen(old))), Control::Record(Record::Seen(new))) => {
+                old.bytes = { old.bytes }.saturating_add(new.bytes);
             }
             (_, control) => queue.push_back(control),
         }

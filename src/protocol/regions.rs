@@ -152,6 +152,7 @@ impl Core {
         let (now, rail, transfer) = (self.now(), &mut self.rails[rail], self.inbound[id].matched());
         let len = transfer.left_to_pull().min(rail.slice(Way::In, tight, true));
         let Pull::From { key, low, in_flight } = &mut transfer.pull else { return false };
+        rail.retry_at[Way::In as usize] = None;
         if tight && rail.admit(Way::In, &job, len, None, now) != Admission::Open {
             return false;
         }
@@ -242,7 +243,8 @@ impl Core {
             return Err(Violation("it made an offer that was not asked for"));
         }
         transfer.pull = Pull::From { key: offer.key, low: transfer.size, in_flight: 0 };
-        if offer.exposed == 0 {
+        // A sender that has since been capped can pace only what it moves itself.
+        if offer.exposed == 0 || self.inbound[id].theirs.capped {
             self.leave_rest_to_sender(id);
         }
         self.refresh_inbound(id);
@@ -250,7 +252,7 @@ impl Core {
     }
 
     /// Gives up pulling. The wider grant goes ahead of the news, so the sender does not think that it has finished.
-    fn leave_rest_to_sender(&mut self, id: InboundId) {
+    pub(super) fn leave_rest_to_sender(&mut self, id: InboundId) {
         let transfer = self.inbound[id].matched();
         transfer.end += transfer.left_to_pull();
         self.grant_all(id);

@@ -30,6 +30,8 @@ pub(super) struct Request {
     pub error: Option<Box<Error>>,
     pub product: Option<Box<dyn Any + Send>>,
     notify: Notify,
+    /// Its scope or its handle has let go of it.
+    half_free: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -59,6 +61,8 @@ pub(crate) enum Notify {
     /// A completion queue, under this number.
     Queue(QueueId, usize),
     Callback(Callback),
+    /// Only frees the buffer of a request that was dropped.
+    Release(Callback),
     Nobody,
 }
 
@@ -74,13 +78,23 @@ pub(crate) struct Requests {
     queues: Slab<VecDeque<usize>>,
     /// Callbacks to be run, outside the lock.
     due: VecDeque<(Callback, Outcome)>,
+    releases: Vec<(Callback, Outcome)>,
     completions: u64,
 }
 
 impl Requests {
     #[inline]
     pub(super) fn insert(&mut self, flow: FlowId, status: Status, layout: Layout, stage: Stage) -> RequestId {
-        self.table.insert(Request { flow, status, layout, stage, error: None, product: None, notify: Notify::Caller })
+        self.table.insert(Request {
+            flow,
+            status,
+            layout,
+            stage,
+            error: None,
+            product: None,
+            notify: Notify::Caller,
+            half_free: false,
+        })
     }
 
     #[inline]
@@ -121,6 +135,11 @@ impl Requests {
         }
     }
 
+    /// A scoped request belongs to its handle and to its scope, which lets go once it is done. The last collects it.
+    pub fn let_go(&mut self, id: RequestId) -> Option<Outcome> {
+        std::mem::replace(&mut self.table.get_mut(id)?.half_free, true).then(|| self.collect(id))
+    }
+
     /// Says who is to hear of a request's end. If it has ended, they hear now. Gives who was to before.
     pub fn set_notify(&mut self, id: RequestId, notify: Notify) -> Notify {
         match self.table.get_mut(id) {
@@ -142,6 +161,10 @@ impl Requests {
                 let outcome = self.collect(id);
                 self.push_callback(callback, outcome);
             }
+            Notify::Release(release) => {
+                let outcome = self.collect(id);
+                self.releases.push((release, outcome));
+            }
         }
     }
 
@@ -152,11 +175,15 @@ impl Requests {
 
     #[inline]
     pub fn callbacks_due(&self) -> usize {
-        self.due.len()
+        self.due.len() + self.releases.len()
     }
 
     pub fn pop_callback(&mut self) -> Option<(Callback, Outcome)> {
-        self.due.pop_front()
+        self.pop_release().or_else(|| self.due.pop_front())
+    }
+
+    pub fn pop_release(&mut self) -> Option<(Callback, Outcome)> {
+        self.releases.pop()
     }
 
     pub fn add_queue(&mut self) -> QueueId {

@@ -55,13 +55,16 @@ impl PeerState {
     }
 
     /// The route of the head of a stream, which travels in `class`.
-    pub(super) fn route_of(&self, flows: &Flows, send: &Queued, class: &Class) -> Route {
+    pub(super) fn route_of(&self, flows: &Flows, stream: u32, send: &Queued, class: &Class) -> Route {
         let flow = &flows[send.flow];
         // A message that has been lent its class is tight or not by its own.
-        if send.synchronous || (send.len > SMALL_MESSAGE && *class != send.class) {
-            return Route { lane: if class.is_urgent() { Lane::Express } else { Lane::Main }, eager: false };
-        }
-        self.route(flows.ceiling(), flow.label, class, send.len, flow.copying())
+        let route = if send.synchronous || (send.len > SMALL_MESSAGE && *class != send.class) {
+            Route { lane: if class.is_urgent() { Lane::Express } else { Lane::Main }, eager: false }
+        } else {
+            self.route(flows.ceiling(), flow.label, class, send.len, flow.copying())
+        };
+        // It could not be matched before the envelope ahead of it, which may not leave until this end's next call.
+        if self.link.holds_up(&self.streams[stream as usize]) { Route { lane: Lane::Main, ..route } } else { route }
     }
 }
 
@@ -85,7 +88,7 @@ impl Core {
         let can_gather = !class.is_urgent() && !synchronous && len <= SMALL_MESSAGE;
         state.sends += 1;
         let send = Queued { request: Some(request), flow, order, len, class, priority, synchronous };
-        let lane = state.route_of(&self.flows, &send, &class).lane;
+        let lane = state.route_of(&self.flows, stream, &send, &class).lane;
         if state.streams[stream as usize].push(send) {
             self.refresh_stream(peer, stream);
             self.refresh_link(peer);
@@ -98,7 +101,7 @@ impl Core {
         let state = &self.peers[peer as usize];
         let stream = &state.streams[index as usize];
         let new = stream.head().filter(|_| !stream.paced).and_then(|(send, class)| {
-            let Route { lane, eager } = state.route_of(&self.flows, send, &class);
+            let Route { lane, eager } = state.route_of(&self.flows, index, send, &class);
             let (order, step) = if eager {
                 (send.order | AFTER_REQUESTS, Eager::OVERHEAD + send.len)
             } else {

@@ -65,7 +65,8 @@ impl Core {
         }
         let stream = state.stream_of(flow.label) as usize;
         let stream = &mut state.streams[stream];
-        if !stream.is_idle() || !write(lane, Eager { flow: flow.label, seq: stream.next_seq, tag, len: len as u16 }) {
+        let envelope = Eager { flow: flow.label, seq: stream.next_seq, tag, len: len as u16 };
+        if !stream.is_idle() || state.link.holds_up(stream) || !write(lane, envelope) {
             return false;
         }
         stream.take_seq();

@@ -31,6 +31,8 @@ pub(super) struct Stream {
     queue: VecDeque<Queued>,
     /// The order and class of each queued message that outranks all behind it. The first outranks the whole queue.
     lenders: VecDeque<(u64, Class)>,
+    /// The main-lane packet, counted from 1, that took its last envelope there.
+    pub last_main_packet: u64,
     pub placement: Placement,
     /// The lane on which the head lacks credit.
     pub lacks_credit: Option<Lane>,

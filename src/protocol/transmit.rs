@@ -78,6 +78,14 @@ impl Core {
         !self.attention.is_empty() || !self.region_ops.is_empty()
     }
 
+    /// Whether a rail has a job that no timer stands for: one that has not been tried since it came to the front.
+    pub fn has_untried_jobs(&self) -> bool {
+        self.rails.iter().any(|rail| {
+            let waiting = [!rail.senders.is_empty(), !rail.receivers.is_empty() && !rail.pulling];
+            rail.retry_at.into_iter().zip(waiting).any(|(time, waiting)| waiting && time.is_none())
+        })
+    }
+
     /// When time alone will let something go that could not when it was last polled for.
     pub fn next_timer(&self) -> Option<Time> {
         let of_rails = self.rails.iter().flat_map(|rail| {
@@ -271,7 +279,7 @@ impl Core {
         let (peer, lane) = (filling.peer, filling.lane);
         let state = &self.peers[peer as usize];
         let (&send, class) = state.streams[index as usize].head().expect("a stream with a job has a head");
-        let route = state.route_of(&self.flows, &send, &class);
+        let route = state.route_of(&self.flows, index, &send, &class);
         let (allowance, label) = (&state.allowances[lane as usize], self.flows[send.flow].label);
         let eager = route.eager && allowance.covers(send.len);
         let tight = lane == Lane::Main && state.is_tight(self.flows.ceiling(), label, class.standing());
@@ -295,6 +303,9 @@ impl Core {
             let stream = &mut state.streams[index as usize];
             let seq = stream.take_seq();
             stream.pop();
+            if lane == Lane::Main {
+                stream.last_main_packet = state.link.main_packets + 1;
+            }
             state.allowances[lane as usize].spend(if eager { send.len } else { 0 });
             state.queues[lane as usize].charge(job, bytes);
             filling.bytes += bytes;
@@ -360,7 +371,10 @@ impl Core {
     pub(super) fn free_lane(&mut self, peer: PeerId, lane: Lane) {
         let link = &mut self.peers[peer as usize].link;
         link.busy[lane as usize] = false;
-        link.parked &= lane != Lane::Main;
+        if lane == Lane::Main {
+            link.parked = false;
+            link.main_packets += 1;
+        }
         self.refresh_link(peer);
     }
 }

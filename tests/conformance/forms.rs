@@ -156,7 +156,7 @@ fn raw_requests_can_be_tested_cancelled_and_handed_over(job: Job) {
         assert_eq!(raw::wait_any(session, &[cancelled, waited]), Some(1));
         // SAFETY: the bits are those of a request of this session.
         assert_eq!(unsafe { raw::Request::from_bits(session, waited.to_bits()) }.wait(session)?.tag(), 3);
-        assert_is!(waited.wait(session), Err(Error::Invalid(_)));
+        assert_is!(waited.wait(session), Err(Error::Invalid { .. }));
         assert_eq!(reports.try_recv()??.tag(), 2);
         cancelled.cancel(session);
         assert_eq!(cancelled.wait(session), Err(Error::Cancelled));
@@ -193,9 +193,9 @@ fn handles_of_another_session_are_refused(job: Job) {
         let other = me.builder().build()?;
         let flow = other.flow(0, Qos::fifo())?;
         let failed = flow.isend(peer, 0, vec![1_u8, 2]).unwrap_err();
-        assert_is!((failed.error, &failed.buffer[..]), (Error::Invalid(_), [1, 2]));
-        assert_is!(flow.recv(peer, 0, &mut 0_u8), Err(Error::Invalid(_)));
-        assert_is!(other.scope(|scope| scope.isend(&me.flow, peer, 0, &0_u8).map(drop)), Err(Error::Invalid(_)));
+        assert_is!((failed.error, &failed.buffer[..]), (Error::Invalid { .. }, [1, 2]));
+        assert_is!(flow.recv(peer, 0, &mut 0_u8), Err(Error::Invalid { .. }));
+        assert_is!(other.scope(|scope| scope.isend(&me.flow, peer, 0, &0_u8).map(drop)), Err(Error::Invalid { .. }));
         Ok(())
     });
 }

@@ -28,7 +28,8 @@ fn with_no_hint_only_long_messages_go_from_buffer_to_buffer() {
 #[test]
 #[timeout(120_000)]
 fn the_copy_hint_at_either_end_keeps_a_message_in_the_links_own_buffers() {
-    for hints in [[Copying::Copy, Copying::Auto], [Copying::Auto, Copying::Copy], [Copying::ZeroCopy, Copying::Copy]] {
+    let others = [Copying::Auto, Copying::ZeroCopy];
+    for hints in others.into_iter().flat_map(|other| [[Copying::Copy, other], [other, Copying::Copy]]) {
         assert_eq!(copied_directly(rdma(), hints, MIB), 0, "{hints:?}");
     }
 }

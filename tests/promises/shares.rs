@@ -134,6 +134,18 @@ fn a_receivers_cap_holds_for_large_messages() {
 
 #[test]
 #[timeout(120_000)]
+fn a_cap_set_in_the_middle_of_a_message_also_covers_what_the_receiver_was_copying() {
+    let rig = Rig::on(2, link().cpu_bound().rdma());
+    let route = rig.route(0, 1, Qos::fifo());
+    let receipt = route.transfer(8 * MIB);
+    // The request has been answered, and the copies are about to start.
+    rig.run_for(2 * LATENCY);
+    route.sender.set_qos(capped(Qos::fifo())).unwrap();
+    assert_share(&receipt, 0.1);
+}
+
+#[test]
+#[timeout(120_000)]
 fn a_cap_can_be_set_and_lifted_in_the_middle_of_a_message() {
     let rig = Rig::new(2);
     let route = rig.route(0, 1, Qos::fifo());

@@ -149,7 +149,7 @@ impl Shm {
     fn serve_sockets(&mut self, events: &mut Events) {
         self.epoll.clone().ready(|token, _| {
             if token == LISTENER {
-                // A dialler that is turned away learns it from its socket.
+                // A dialler that is accepted and then dropped learns it from its socket.
                 let _ = setup::accept(&self.listener).and_then(|socket| self.await_greeting(socket, None));
             } else {
                 self.serve_socket(token as LinkId, events);

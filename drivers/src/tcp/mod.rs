@@ -214,8 +214,7 @@ impl Tcp {
                 _ => self.serve((token >> 1) as LinkId, Lane::BOTH[token as usize & 1], flags, events),
             }
         });
-        // Last, so that a number freed above is not handed out while its old events are still being read. A dialler
-        // that is turned away learns it from its socket.
+        // Last, so that a number freed above is not handed out while its old events are still being read.
         if dialled_in {
             let _ = self.accept();
         }
