@@ -1,6 +1,7 @@
 //! Equal flows share bytes by weight. A rate cap holds. The lower levels together keep a floor, which can be set to 0.
 
 use ntest::timeout;
+use stratos::sim::Model;
 use stratos::{Qos, Session};
 
 use crate::rig::*;
@@ -135,7 +136,7 @@ fn a_receivers_cap_holds_for_large_messages() {
 #[test]
 #[timeout(120_000)]
 fn a_cap_set_in_the_middle_of_a_message_also_covers_what_the_receiver_was_copying() {
-    let rig = Rig::on(2, link().cpu_bound().rdma());
+    let rig = Rig::on(2, Model::default().cpu_bound().rdma());
     let route = rig.route(0, 1, Qos::fifo());
     let receipt = route.transfer(8 * MIB);
     // The request has been answered, and the copies are about to start.

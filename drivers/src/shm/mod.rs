@@ -4,6 +4,7 @@
 //! use are *hot* and polled; the others are covered by the session's bell, so that idle peers cost nothing.
 
 mod bell;
+mod copy;
 pub(crate) mod lanes;
 pub(crate) mod mapping;
 mod regions;

@@ -9,6 +9,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::copy::{stream_in, stream_out};
 use super::mapping::Mapping;
 use crate::system::invalid;
 use crate::{Frame, Reader, ShortHead, Writer};
@@ -211,10 +212,11 @@ impl Producer {
     #[inline]
     pub fn commit(&mut self, payload: &[u8]) {
         let header = self.reserved.take().expect("a commit follows a reserve");
-        if header.payload() > 0 {
-            let record = self.ring.record(self.position);
-            // SAFETY: `reserve` made room for this many bytes at this offset.
-            unsafe { Writer::from_raw(record.add(header.payload_offset()), header.payload()) }.put_bytes(payload);
+        assert_eq!(payload.len(), header.payload());
+        if !payload.is_empty() {
+            let start = self.ring.record(self.position).wrapping_add(header.payload_offset());
+            // SAFETY: `reserve` made room for this many bytes at this offset, which starts a line.
+            unsafe { stream_in(payload.as_ptr(), start, payload.len()) };
         }
         self.publish(header, header.record_len() as u64);
     }
@@ -320,7 +322,9 @@ impl Consumer {
     /// Reads on in the last record's payload.
     pub fn read_payload(&mut self, into: &mut [u8]) {
         let (offset, left) = self.payload;
-        self.bytes(offset, left).copy_to(into);
+        assert!(into.len() <= left && (offset + left) as u64 <= self.ring.size);
+        // SAFETY: just checked.
+        unsafe { stream_out(self.ring.data.as_ptr().add(offset), into.as_mut_ptr(), into.len()) };
         self.payload = (offset + into.len(), left - into.len());
     }
 
