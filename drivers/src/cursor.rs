@@ -78,7 +78,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Fills `into` with the next bytes. Panics if there are too few.
-    #[inline]
+    #[inline(always)]
     pub fn copy_to(&mut self, into: &mut [u8]) {
         let bytes = self.take(into.len()).expect("the caller checked the length");
         // SAFETY: `take` checked the length, and `into` is borrowed exclusively.
@@ -115,7 +115,7 @@ impl Writer<'_> {
     }
 
     /// Appends bytes.
-    #[inline]
+    #[inline(always)]
     pub fn put_bytes(&mut self, bytes: &[u8]) {
         self.left = self.left.checked_sub(bytes.len()).expect("a head is no longer than was reserved");
         // SAFETY: the length was just checked, and no reference can point into the reservation.

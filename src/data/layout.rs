@@ -99,7 +99,11 @@ impl Layout {
     #[inline(always)]
     pub(crate) unsafe fn gather(&self, offset: usize, len: usize, into: &mut Writer<'_>) {
         // SAFETY: only pieces of the message are given, for which the caller vouches.
-        self.for_each(offset, len, |start, len| into.put_bytes(unsafe { std::slice::from_raw_parts(start, len) }));
+        let piece = |start: *mut u8, len| unsafe { std::slice::from_raw_parts(start, len) };
+        match self.one_piece(offset, len) {
+            Some(start) => into.put_bytes(piece(start, len)),
+            None => self.for_each_piece(offset, len, |start, len| into.put_bytes(piece(start, len))),
+        }
     }
 
     /// Fills `len` bytes from `offset` out of `from`.
@@ -109,15 +113,16 @@ impl Layout {
     #[inline(always)]
     pub(crate) unsafe fn scatter(&self, offset: usize, len: usize, from: &mut Reader<'_>) {
         // SAFETY: only pieces of the message are given, for which the caller vouches.
-        self.for_each(offset, len, |start, len| from.copy_to(unsafe { std::slice::from_raw_parts_mut(start, len) }));
+        let piece = |start: *mut u8, len| unsafe { std::slice::from_raw_parts_mut(start, len) };
+        match self.one_piece(offset, len) {
+            Some(start) => from.copy_to(piece(start, len)),
+            None => self.for_each_piece(offset, len, |start, len| from.copy_to(piece(start, len))),
+        }
     }
 
     #[inline(always)]
-    fn for_each(&self, offset: usize, len: usize, mut each: impl FnMut(*mut u8, usize)) {
-        match self.contiguous() {
-            Some(start) if offset <= self.len && len <= self.len - offset => each(start.wrapping_add(offset), len),
-            _ => self.for_each_piece(offset, len, each),
-        }
+    fn one_piece(&self, offset: usize, len: usize) -> Option<*mut u8> {
+        self.contiguous().filter(|_| offset <= self.len && len <= self.len - offset).map(|at| at.wrapping_add(offset))
     }
 
     #[inline(never)]
