@@ -76,3 +76,8 @@ pub use self::session::Session;
 pub mod policy {
     pub use stratos_strategies::{Message, Policy, Urgency};
 }
+
+/// Runs the README's sample as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
