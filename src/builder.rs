@@ -18,7 +18,7 @@ use crate::protocol::handshake::Identity;
 use crate::protocol::{Clock, Core, Limits, SELF};
 use crate::shared::Shared;
 use crate::sim::World;
-use crate::{Address, Error, Key, Result, Session};
+use crate::{Address, Error, Key, ProgressThread, Result, Session};
 
 type Rules = stratos_strategies::Strategy;
 
@@ -50,6 +50,7 @@ pub struct Builder {
     listen: Option<SocketAddr>,
     key: Option<Key>,
     close_timeout: Option<Duration>,
+    progress_thread: Option<ProgressThread>,
 }
 
 /// What a session is made of, besides its settings.
@@ -60,6 +61,7 @@ pub(crate) struct Parts {
     pub key: Key,
     pub clock: Clock,
     pub world: Option<Arc<World>>,
+    pub thread: ProgressThread,
 }
 
 impl Builder {
@@ -131,6 +133,11 @@ impl Builder {
         Builder { close_timeout: Some(limit), ..self }
     }
 
+    /// Places the progress thread, or turns it off. It overrides the variable `STRATOS_PROGRESS`.
+    pub fn progress_thread(self, thread: ProgressThread) -> Builder {
+        Builder { progress_thread: Some(thread), ..self }
+    }
+
     /// Makes a session that stands alone, as rank 0 of 1, whatever started the process.
     pub fn build(self) -> Result<Session> {
         self.build_in(None)
@@ -142,6 +149,7 @@ impl Builder {
     }
 
     fn build_in(mut self, launcher: Option<&'static Launcher>) -> Result<Session> {
+        let thread = self.progress_thread.map_or_else(ProgressThread::from_env, Ok)?.check()?;
         let (rules, drivers) = (self.rules()?, self.start_drivers()?);
         let address = Address::new(random_bytes()?, &drivers);
         let (job, key) = match launcher {
@@ -150,11 +158,11 @@ impl Builder {
         };
         let start = Instant::now();
         let clock = Box::new(move || start.elapsed().as_nanos() as u64);
-        self.assemble(rules, Parts { drivers, address, job, key, clock, world: None })
+        self.assemble(rules, Parts { drivers, address, job, key, clock, world: None, thread })
     }
 
     pub(crate) fn assemble(self, rules: Rules, parts: Parts) -> Result<Session> {
-        let Parts { drivers, address, job, key, clock, world } = parts;
+        let Parts { drivers, address, job, key, clock, world, thread } = parts;
         let key = self.key.unwrap_or(key);
         let descriptors = drivers.iter().filter_map(|driver| driver.descriptor()).map(|fd| fd.try_clone_to_owned());
         let descriptors = descriptors.collect::<io::Result<_>>();
@@ -162,9 +170,10 @@ impl Builder {
         let engine = Engine::new(core, drivers, Identity { id: address.id, job: job.id, rank: job.rank }, key.clone());
         let this = engine.core.peer_handle(SELF);
         let server = descriptors.and_then(|descriptors| Server::new(engine, descriptors));
-        let server = server.map_err(|error| Error::system("make a session", error))?;
+        let server = Arc::new(server.map_err(|error| Error::system("make a session", error))?);
+        let thread = thread.start(&server)?.into();
         let close_timeout = self.close_timeout.unwrap_or(Duration::from_secs(30));
-        Ok(Session { shared: Arc::new(Shared { server, address, key, this, job, close_timeout, world }) })
+        Ok(Session { shared: Arc::new(Shared { server, thread, address, key, this, job, close_timeout, world }) })
     }
 
     pub(crate) fn rules(&mut self) -> Result<Rules> {

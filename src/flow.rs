@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use bytemuck::Pod;
+use stratos_pioman::Waiter;
 
 use crate::data::{Held, Layout, layout_of_mut};
 use crate::engine::{self, Guard};
@@ -121,7 +122,8 @@ impl Flow {
     pub fn probe(&self, from: impl Into<PeerFilter>, tag: impl Into<TagFilter>) -> Result<Status> {
         let mut engine = self.shared.lock();
         let pattern = self.reach(&mut engine, from.into(), tag.into())?;
-        self.shared.wait(&mut engine, None, |engine| engine.core.probe(pattern) != Ok(None));
+        let waiter = Waiter { grade: engine.core.grade_of(self.id), ..Waiter::default() };
+        self.shared.wait_as(&mut engine, waiter, None, |engine| engine.core.probe(pattern) != Ok(None));
         engine.core.probe(pattern).map(|found| found.expect("the wait ended on a message"))
     }
 
@@ -179,7 +181,13 @@ impl Flow {
         let pattern = self.pattern(&engine, from, tag)?;
         // SAFETY: the caller's promise.
         match unsafe { engine::receive_now(&mut engine, pattern, &layout) } {
-            Some(status) => Ok(status),
+            Some(status) => {
+                // A sender that is stuck behind this message has roused the progress thread itself.
+                if !engine.core.has_packets() {
+                    engine.release_quietly();
+                }
+                Ok(status)
+            }
             // SAFETY: the caller's promise.
             None => unsafe { self.post_and_wait(engine, pattern, layout) },
         }

@@ -26,7 +26,7 @@
 //! |---|---|
 //! | send or receive, and wait | [`Flow::send`], [`Flow::recv`], [`Flow::recv_vec`] |
 //! | go on meanwhile | [`Flow::isend`], [`Flow::irecv`], or on borrowed buffers [`Session::scope`] |
-//! | wait for many | [`wait_any`], [`wait_all`], [`CompletionQueue`], [`Request::then`] |
+//! | wait for many | [`wait_any`], [`wait_all`], [`CompletionQueue`], [`Request::then`], `.await` |
 //! | send scattered data | a tuple, [`Segments`], [`Strided`] |
 //! | look before receiving | [`Flow::probe`], [`Flow::claim`] |
 //! | join processes started apart | [`Session::address`], [`Session::connect`] |
@@ -34,6 +34,7 @@
 //! | wrap the library for C | [`raw`] |
 
 mod address;
+mod background;
 mod builder;
 mod data;
 mod engine;
@@ -58,6 +59,7 @@ pub use bytemuck::{self, Pod};
 pub use bytes::{Bytes, BytesMut};
 
 pub use self::address::Address;
+pub use self::background::ProgressThread;
 pub use self::builder::{Builder, Strategy};
 pub use self::data::{Borrowed, Contiguous, Data, DataMut, Owned, Segments, Strided};
 pub use self::envelope::{Any, Peer, PeerFilter, Status, TagFilter};
@@ -65,7 +67,7 @@ pub use self::error::{Error, Failed, Result};
 pub use self::flow::Flow;
 pub use self::key::Key;
 pub use self::message::Message;
-pub use self::qos::{Copying, Priority, Qos};
+pub use self::qos::{Copying, Priority, Qos, Reactivity};
 pub use self::queue::CompletionQueue;
 pub use self::request::{Completion, Request, wait_all, wait_any};
 pub use self::scope::Scope;

@@ -36,6 +36,21 @@ pub enum Copying {
     ZeroCopy,
 }
 
+/// How much CPU time the threads that wait on a flow spend on being prompt. It does not change how messages are scheduled.
+///
+/// When several requests end together, their threads and tasks are woken by grade.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Reactivity {
+    /// A waiter never spins.
+    Low,
+    /// A waiter spins for up to 200 µs, and then sleeps.
+    #[default]
+    Normal,
+    /// A waiter spins for up to 1 ms, and asks Linux to wake it ahead of threads that compute.
+    High,
+}
+
 /// A flow's quality of service. The default is FIFO.
 ///
 /// ```
@@ -52,6 +67,7 @@ pub struct Qos {
     pub(crate) weight: Option<u16>,
     pub(crate) rate_cap: Option<u64>,
     pub(crate) copying: Copying,
+    pub(crate) reactivity: Reactivity,
 }
 
 impl Default for Qos {
@@ -83,7 +99,14 @@ impl Qos {
 
     /// The policy of this name: a built-in one, or one given to [`Builder::policy`](crate::Builder::policy).
     pub fn policy(name: impl Into<Cow<'static, str>>) -> Qos {
-        Qos { policy: name.into(), priority: Priority::NORMAL, weight: None, rate_cap: None, copying: Copying::Auto }
+        Qos {
+            policy: name.into(),
+            priority: Priority::NORMAL,
+            weight: None,
+            rate_cap: None,
+            copying: Copying::Auto,
+            reactivity: Reactivity::Normal,
+        }
     }
 
     /// Sets the level that PRIORITY, or a policy of your own, ranks by. The other built-in policies ignore it.
@@ -103,6 +126,11 @@ impl Qos {
     /// The same cap applies, separately, to the messages that the flow receives by rendezvous.
     pub fn with_rate_cap(self, bytes_per_second: u64) -> Qos {
         Qos { rate_cap: Some(bytes_per_second), ..self }
+    }
+
+    /// Sets the grade of the flow's requests, from those posted next.
+    pub fn with_reactivity(self, reactivity: Reactivity) -> Qos {
+        Qos { reactivity, ..self }
     }
 
     /// Sets the hint on how to move large messages.

@@ -25,7 +25,6 @@ use std::time::Duration;
 use slotmap::{Key, KeyData};
 
 use crate::data::Layout;
-use crate::engine::Engine;
 use crate::protocol::{Notify, RequestId, Sink};
 use crate::sender::Started;
 use crate::{Error, Flow, Message, Peer, PeerFilter, Result, Sender, Session, Status, TagFilter};
@@ -126,8 +125,7 @@ pub unsafe fn irecv_claimed(mut message: Message, buffer: Buffer) -> Result<Requ
 
 /// Waits until one of the requests is over, and gives the index of the first that is. Gives `None` if there are none.
 pub fn wait_any(session: &Session, requests: &[Request]) -> Option<usize> {
-    let is_done = |request: &Request, engine: &Engine| engine.core.requests.is_done(request.id(session));
-    (!requests.is_empty()).then(|| session.shared.wait_any(requests, is_done))
+    (!requests.is_empty()).then(|| session.shared.wait_any(requests, |request| request.id(session)))
 }
 
 /// A send or a receive under way. It lasts until `wait`, `then` or `release` is called on it, or its session ends.
@@ -176,8 +174,7 @@ impl Request {
 
     /// As [`crate::Request::wait_timeout`].
     pub fn wait_timeout(self, session: &Session, limit: Duration) -> bool {
-        let done = |engine: &mut Engine| engine.core.requests.is_done(self.id(session));
-        session.shared.wait(&mut session.shared.lock(), Some(limit), done)
+        session.shared.wait_at_most(&mut session.shared.lock(), self.id(session), Some(limit))
     }
 
     /// As [`crate::Request::cancel`].

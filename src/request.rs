@@ -2,11 +2,12 @@
 
 use std::any::Any;
 use std::fmt;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use crate::data::Held;
-use crate::engine::Engine;
 use crate::protocol::{Notify, Outcome, RequestId};
 use crate::sender::Started;
 use crate::shared::Shared;
@@ -21,7 +22,7 @@ type Fill<B> = fn(&mut B, Box<dyn Any + Send>);
 /// A send or a receive that is under way, and that holds its buffer until it is over.
 ///
 /// The buffer cannot be reached meanwhile. If the request is dropped, the session keeps the buffer for as long as it
-/// needs it; if the request is forgotten, the buffer is leaked.
+/// needs it; if the request is forgotten, the buffer is leaked. A request is also a [`Future`].
 pub struct Request<B> {
     pub(crate) shared: Arc<Shared>,
     pub(crate) state: Started,
@@ -65,10 +66,11 @@ impl<B: Send + 'static> Request<B> {
 
     /// Has `callback` called when the request is over.
     ///
-    /// It runs inside a later wait or [`progress`](crate::Session::progress) on any thread, never inside this call, and
-    /// with no lock held: it may send, receive and even block. If it holds a flow or the session, that stays open until
-    /// the callback has run or [`close`](crate::Session::close) is called. A panic in it unwinds out of the call
-    /// that ran it.
+    /// It runs on the progress thread, or inside a later wait or [`progress`](crate::Session::progress) on any thread,
+    /// never inside this call. No lock is held: it may send, receive and even block, though the progress thread does
+    /// nothing else meanwhile. If it holds a flow or the session, that stays open until the callback has run or
+    /// [`close`](crate::Session::close) is called. A panic in it unwinds out of the call that ran it; the progress thread
+    /// goes on.
     pub fn then(mut self, callback: impl FnOnce(Completion<B>) + Send + 'static) {
         let (buffer, fill) = (self.take_buffer(), self.fill);
         let callback = Box::new(move |outcome| callback(complete(outcome, buffer, fill)));
@@ -119,22 +121,28 @@ impl<B> Request<B> {
     }
 
     #[inline]
-    fn is_done(&self, engine: &Engine) -> bool {
+    pub(crate) fn id(&self) -> RequestId {
         match self.state {
-            Started::Done(_) => true,
-            Started::Pending(id) => engine.core.requests.is_done(id),
+            // It names no request, and so counts as done.
+            Started::Done(_) => RequestId::default(),
+            Started::Pending(id) => id,
         }
     }
 
     /// Whether the request is over, so that [`wait`](Request::wait) would not block. If not, makes some progress.
     pub fn test(&mut self) -> bool {
         matches!(self.state, Started::Done(_))
-            || self.shared.test(&mut self.shared.lock(), |engine| self.is_done(engine))
+            || self.shared.test(&mut self.shared.lock(), |engine| engine.core.requests.is_done(self.id()))
     }
 
     /// Waits for the request to be over, and gives its status and its buffer.
     #[inline]
     pub fn wait(mut self) -> Completion<B> {
+        self.finish()
+    }
+
+    #[inline]
+    fn finish(&mut self) -> Completion<B> {
         let outcome = match self.state {
             Started::Done(status) => Outcome { result: Ok(status), product: None },
             Started::Pending(id) => self.shared.finish(&mut self.shared.lock(), id),
@@ -144,7 +152,7 @@ impl<B> Request<B> {
 
     /// Waits for at most `limit`, and gives whether the request is over. If it is not, it goes on.
     pub fn wait_timeout(&mut self, limit: Duration) -> bool {
-        self.shared.wait(&mut self.shared.lock(), Some(limit), |engine| self.is_done(engine))
+        self.shared.wait_at_most(&mut self.shared.lock(), self.id(), Some(limit))
     }
 
     /// Asks for the request to be taken back. It must still be waited for.
@@ -155,6 +163,29 @@ impl<B> Request<B> {
         if let Started::Pending(id) = self.state {
             self.shared.cancel(&mut self.shared.lock(), id);
         }
+    }
+}
+
+/// A buffer's bytes do not move with its request.
+impl<B> Unpin for Request<B> {}
+
+/// Any executor will do. The task is woken by whichever thread is advancing the session; if the session has no progress
+/// thread, the task does that itself, and keeps its executor busy.
+impl<B> Future for Request<B> {
+    type Output = Completion<B>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Completion<B>> {
+        // Virtual time moves only in a wait.
+        if self.test() || self.shared.world.is_some() {
+            return Poll::Ready(self.finish());
+        }
+        let waker = Notify::Waker(context.waker().clone());
+        let mut engine = self.shared.lock();
+        let _replaced = engine.core.requests.replace_notify(self.id(), waker);
+        if !engine.release_to_background() {
+            context.waker().wake_by_ref();
+        }
+        Poll::Pending
     }
 }
 
@@ -187,7 +218,7 @@ pub fn wait_all<B>(requests: impl IntoIterator<Item = Request<B>>) -> Vec<Comple
 pub fn wait_any<B>(requests: &mut [Request<B>]) -> Option<usize> {
     let shared = requests.first()?.shared.clone();
     if requests.iter().all(|request| Arc::ptr_eq(&request.shared, &shared)) {
-        return Some(shared.wait_any(requests, Request::is_done));
+        return Some(shared.wait_any(requests, Request::id));
     }
     let indices = (0..requests.len()).cycle();
     indices.into_iter().find(|&index| requests[index].wait_timeout(Duration::from_micros(10)))

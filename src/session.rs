@@ -9,8 +9,9 @@ use crate::{Address, Builder, Error, Flow, Key, Peer, Qos, Result, engine};
 
 /// One endpoint, which sends to and receives from its peers on [`Flow`]s.
 ///
-/// Clones are cheap and are the same session; any thread may use one. Messages move only inside calls: a wait, a test
-/// or [`progress`](Session::progress) advances all of a session's transfers, and no other session's.
+/// Clones are cheap and are the same session; any thread may use one. A wait, a test or
+/// [`progress`](Session::progress) advances all of a session's transfers, and between calls its
+/// [progress thread](crate::ProgressThread) does.
 ///
 /// It closes by [`close`](Session::close), or when its last clone, flow and request have been dropped.
 #[derive(Clone)]
@@ -22,8 +23,7 @@ impl Session {
     /// This rank's session of the job that the launcher started, with default settings. With no launcher it is rank 0
     /// of 1.
     ///
-    /// It waits for the other ranks to make theirs. A job can make several, if all its ranks do so in the same order;
-    /// the earlier ones make no progress meanwhile.
+    /// It waits for the other ranks to make theirs. A job can make several, if all its ranks do so in the same order.
     pub fn from_env() -> Result<Session> {
         Session::builder().build_from_env()
     }
@@ -71,7 +71,7 @@ impl Session {
         &self.shared.key
     }
 
-    /// Opens a link to the session at `address`, which answers when it next makes progress.
+    /// Opens a link to the session at `address`.
     ///
     /// That session needs no call to accept: it learns of this one from a receive from [`Any`](crate::Any), or from
     /// [`peers`](Session::peers). A failure lists what was tried.

@@ -1,9 +1,11 @@
 //! What all the handles of one session share, and how they wait on it.
 
 use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use stratos_pioman::{Polled, Server};
+use parking_lot::Mutex;
+use stratos_pioman::{Polled, Server, Waiter};
 
 use crate::engine::{self, Engine, Guard};
 use crate::launch::Job;
@@ -12,7 +14,8 @@ use crate::sim::World;
 use crate::{Address, Error, Key, Peer, Result};
 
 pub(crate) struct Shared {
-    pub server: Server<Engine>,
+    pub server: Arc<Server<Engine>>,
+    pub thread: Mutex<Option<JoinHandle<()>>>,
     pub address: Address,
     pub key: Key,
     pub this: Peer,
@@ -28,14 +31,17 @@ fn callbacks_due(engine: &Engine) -> bool {
     engine.core.requests.callbacks_due() > 0 && !std::thread::panicking()
 }
 
-/// Runs the callbacks that are due now, but not those that they make due. Gives whether there were any.
+/// Wakes the tasks and runs the callbacks that are due now, but not those that they make due. Gives whether there were any.
 #[inline]
 pub(crate) fn run_callbacks(engine: &mut Guard<'_>) -> bool {
     #[cold]
     fn run(engine: &mut Guard<'_>) {
         for _ in 0..engine.core.requests.callbacks_due() {
-            let Some((callback, outcome)) = engine.core.requests.pop_callback() else { break };
-            engine.unlocked(|| callback(outcome));
+            if let Some(waker) = engine.core.requests.pop_waker() {
+                engine.unlocked(|| waker.wake());
+            } else if let Some((callback, outcome)) = engine.core.requests.pop_callback() {
+                engine.away(|| callback(outcome));
+            }
         }
     }
     let due = callbacks_due(engine);
@@ -67,10 +73,16 @@ impl Shared {
     }
 
     /// Makes progress until `done` holds, and gives true, or until the time limit.
+    pub fn wait(&self, engine: &mut Guard<'_>, limit: Option<Duration>, done: impl FnMut(&mut Engine) -> bool) -> bool {
+        self.wait_as(engine, Waiter::default(), limit, done)
+    }
+
+    /// As `wait`, with the grade and the key of `waiter`.
     #[inline]
-    pub fn wait(
+    pub fn wait_as(
         &self,
         engine: &mut Guard<'_>,
+        waiter: Waiter,
         limit: Option<Duration>,
         mut done: impl FnMut(&mut Engine) -> bool,
     ) -> bool {
@@ -84,7 +96,7 @@ impl Shared {
         let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
         loop {
             let mut finished = false;
-            engine.wait(deadline, |engine, look| {
+            engine.wait(Waiter { deadline, ..waiter }, |engine, look| {
                 let polled = engine::step(engine, look);
                 finished = done(engine);
                 if finished || callbacks_due(engine) { Polled::Done } else { polled }
@@ -99,12 +111,13 @@ impl Shared {
     }
 
     /// Waits until one of `requests`, of which there must be some, is done. Gives the first that is.
-    pub fn wait_any<R>(&self, requests: &[R], is_done: impl Fn(&R, &Engine) -> bool) -> usize {
-        let (mut found, mut seen) = (None, None);
-        self.wait(&mut self.lock(), None, |engine| {
+    pub fn wait_any<R>(&self, requests: &[R], id_of: impl Fn(&R) -> RequestId) -> usize {
+        let (mut engine, mut found, mut seen) = (self.lock(), None, None);
+        let grade = requests.iter().map(|request| engine.core.requests.grade(id_of(request))).max().unwrap_or_default();
+        self.wait_as(&mut engine, Waiter { grade, ..Waiter::default() }, None, |engine| {
             let completions = Some(engine.core.requests.completions());
             if std::mem::replace(&mut seen, completions) != completions {
-                found = requests.iter().position(|request| is_done(request, engine));
+                found = requests.iter().position(|request| engine.core.requests.is_done(id_of(request)));
             }
             found.is_some()
         });
@@ -114,7 +127,13 @@ impl Shared {
     /// Waits until the engine has finished with a request's buffer.
     #[inline]
     pub fn wait_for(&self, engine: &mut Guard<'_>, id: RequestId) {
-        self.wait(engine, None, |engine| engine.core.requests.is_done(id));
+        self.wait_at_most(engine, id, None);
+    }
+
+    /// As `wait_for`, and gives whether that was within the limit.
+    #[inline]
+    pub fn wait_at_most(&self, engine: &mut Guard<'_>, id: RequestId, limit: Option<Duration>) -> bool {
+        self.wait_as(engine, engine.core.requests.waiter(id), limit, |engine| engine.core.requests.is_done(id))
     }
 
     /// Waits for a request, and collects it.
@@ -170,11 +189,21 @@ impl Shared {
 
     pub fn close(&self) -> Result<()> {
         let mut engine = self.lock();
+        engine.stop_background();
         engine.begin_close();
         let unfinished = !self.wait(&mut engine, Some(self.close_timeout), Engine::finish_close) && engine.abort();
         self.wait(&mut engine, None, Engine::finish_close);
         while run_callbacks(&mut engine) {}
+        drop(engine);
+        self.join_thread();
         if unfinished { Err(Error::CloseTimedOut) } else { Ok(()) }
+    }
+
+    /// Waits for the progress thread, which has been told to stop, unless this is a callback on it.
+    fn join_thread(&self) {
+        let thread = self.thread.lock().take_if(|thread| thread.thread().id() != std::thread::current().id());
+        // A panic there has been printed.
+        let _ = thread.map(JoinHandle::join);
     }
 }
 
@@ -187,8 +216,11 @@ impl Drop for Shared {
         impl Drop for Abort<'_> {
             fn drop(&mut self) {
                 let mut engine = self.0.lock();
+                engine.stop_background();
                 engine.abort();
                 self.0.wait(&mut engine, None, Engine::finish_close);
+                drop(engine);
+                self.0.join_thread();
             }
         }
 

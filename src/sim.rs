@@ -35,7 +35,7 @@ use crate::engine::{self, Engine, Guard};
 use crate::launch::Job;
 use crate::protocol::Time;
 use crate::shared::{Shared, run_callbacks};
-use crate::{Address, Builder, Key, Result, Session};
+use crate::{Address, Builder, Key, ProgressThread, Result, Session};
 
 /// The ranks of one job on a simulated network. Dropping it kills them all.
 ///
@@ -63,7 +63,7 @@ impl Cluster {
         Cluster::with_settings(ranks, model, |_| Session::builder())
     }
 
-    /// `ranks` sessions, each with the settings given for its rank. Those that concern drivers are ignored.
+    /// `ranks` sessions, each with the settings given for its rank. Those that concern drivers or threads are ignored.
     pub fn with_settings(ranks: u32, model: Model, mut settings: impl FnMut(usize) -> Builder) -> Result<Cluster> {
         let network = Network::new(model);
         let nodes: Vec<Vec<Box<dyn Driver>>> = (0..ranks).map(|_| vec![Box::new(network.add_node()) as _]).collect();
@@ -82,6 +82,7 @@ impl Cluster {
                 key: Key::from_bytes([0; 32]),
                 clock: Box::new(move || network.now()),
                 world: Some(world.clone()),
+                thread: ProgressThread::Off,
             };
             let rules = builder.rules()?;
             let session = builder.assemble(rules, parts)?;

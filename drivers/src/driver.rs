@@ -29,9 +29,12 @@ pub trait Driver: Send {
     fn descriptor(&self) -> Option<BorrowedFd<'_>>;
 
     /// Prepares to sleep on the descriptor. Gives false if there is already something to report.
-    fn arm(&mut self) -> bool {
+    fn arm(&mut self, _wake: Wake) -> bool {
         true
     }
+
+    /// Wakes the peer of an open link, after what has been committed, even if it sleeps with [`Wake::Roused`].
+    fn rouse(&mut self, _link: LinkId) {}
 
     /// Undoes [`Driver::arm`], whatever that gave.
     fn disarm(&mut self) {}
@@ -51,6 +54,15 @@ pub enum Effort {
     All,
 }
 
+/// What makes an armed driver's descriptor readable. A driver may always wake for more than it is asked to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wake {
+    /// New links, dead peers, and a peer's [`Driver::rouse`].
+    Roused = 1,
+    /// Any frame, and any new room, too.
+    Always = 2,
+}
+
 /// What polls have found.
 #[derive(Default)]
 pub struct Events {
@@ -58,6 +70,8 @@ pub struct Events {
     pub links: Vec<LinkEvent>,
     /// Lanes to serve.
     pub ready: Vec<(LinkId, Ready)>,
+    /// A poll of an armed driver has used up a wake-up. Only the caller clears this.
+    pub roused: bool,
 }
 
 /// The outcome of a dial, this side's or a peer's.

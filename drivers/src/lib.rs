@@ -30,7 +30,7 @@ mod system;
 pub mod tcp;
 
 pub use cursor::{Reader, Writer};
-pub use driver::{Driver, Effort, Events, LinkEvent, LinkId, Ready};
+pub use driver::{Driver, Effort, Events, LinkEvent, LinkId, Ready, Wake};
 pub use link::{Frame, Lane, Link, Receiver, Sender, ShortHead};
 pub use profile::Profile;
 pub use region::{Attempt, Direction, RegionCopy, RegionKey, Regions};

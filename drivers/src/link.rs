@@ -78,6 +78,11 @@ pub trait Receiver: Send {
     /// Reads on in the present frame's payload, of which at least `into.len()` bytes remain. 0 means "not yet".
     fn payload(&mut self, into: &mut [u8]) -> io::Result<usize>;
 
+    /// Whether there are bytes to read of which the driver's descriptor may not tell.
+    fn holds_more(&self) -> bool {
+        true
+    }
+
     /// A look at the next frame's head that leaves the frame in place, for [inline](Profile::inline) links.
     ///
     /// `None` means that nothing has come. An empty head means that only [`Receiver::head`] can tell, as it does for a

@@ -8,7 +8,7 @@ use crate::shm::lanes::Watch;
 use crate::shm::mapping::Mapping;
 use crate::shm::ring::Ring;
 use crate::shm::segment::RING_SIZES;
-use crate::{Driver, Effort, Events, Link, LinkEvent, LinkId};
+use crate::{Driver, Effort, Events, Link, LinkEvent, LinkId, Wake};
 
 /// The `self` driver. It has one link, which any route opens.
 #[derive(Default)]
@@ -47,7 +47,7 @@ impl Driver for Local {
         None
     }
 
-    fn arm(&mut self) -> bool {
+    fn arm(&mut self, _wake: Wake) -> bool {
         self.opened.is_none() && self.watch.iter().all(|watch| watch.ready().is_empty())
     }
 

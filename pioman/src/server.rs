@@ -8,10 +8,12 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
-use rustix::event::{EventfdFlags, PollFd, PollFlags};
-use smallvec::SmallVec;
 
-use crate::Source;
+use crate::background::Background;
+use crate::crowding::Crowding;
+use crate::followers::Followers;
+use crate::system::Sleep;
+use crate::{Grade, Interest, Source, Waiter};
 
 /// How long a spinning leader stands aside for threads that want the lock, in spins.
 const COURTESY: u32 = 64;
@@ -21,18 +23,30 @@ pub struct Server<S> {
     state: Mutex<State<S>>,
     /// Threads that want the lock, which a spinning leader holds. Only a hint, so it needs no ordering.
     contenders: AtomicU32,
-    descriptors: Vec<OwnedFd>,
-    /// An `eventfd` that ends the leader's sleep.
-    alarm: OwnedFd,
+    /// Changes while callers are advancing the source. It is written under the lock, and read without it as a hint.
+    pub(crate) activity: AtomicU32,
+    pub(crate) sleep: Sleep,
+}
+
+/// A thread in a wait.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Seat {
+    pub ticket: u64,
+    pub grade: Grade,
 }
 
 pub(crate) struct State<S> {
     source: S,
-    pub has_leader: bool,
-    leader_asleep: bool,
-    /// The followers that are asleep, and the news that they have seen.
-    followers: Vec<Thread>,
+    armed: bool,
+    pub tickets: u64,
+    pub leader: Option<Seat>,
+    /// The leader, while it sleeps and its alarm has not been rung.
+    asleep: Option<Seat>,
+    /// The followers that are asleep, and the news that they have been checked against.
+    pub followers: Followers<Thread>,
     followed: u64,
+    pub background: Background,
+    pub crowding: Crowding,
     /// Polling done since the clock was last read.
     pub polls: u32,
     pub last_thorough_look: Instant,
@@ -43,19 +57,19 @@ impl<S: Source> Server<S> {
     pub fn new(source: S, descriptors: Vec<OwnedFd>) -> io::Result<Server<S>> {
         let state = State {
             source,
-            has_leader: false,
-            leader_asleep: false,
-            followers: Vec::new(),
+            armed: false,
+            tickets: 0,
+            leader: None,
+            asleep: None,
+            followers: Followers::new(),
             followed: 0,
+            background: Background::default(),
+            crowding: Crowding::default(),
             polls: 0,
             last_thorough_look: Instant::now(),
         };
-        Ok(Server {
-            state: Mutex::new(state),
-            contenders: AtomicU32::new(0),
-            descriptors,
-            alarm: rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
-        })
+        let (contenders, activity) = (AtomicU32::new(0), AtomicU32::new(0));
+        Ok(Server { state: Mutex::new(state), contenders, activity, sleep: Sleep::new(descriptors)? })
     }
 
     /// Takes the lock.
@@ -76,9 +90,9 @@ impl<S: Source> Server<S> {
 
 /// Holds a [`Server`]'s lock.
 pub struct Guard<'a, S: Source> {
-    server: &'a Server<S>,
+    pub(crate) server: &'a Server<S>,
     pub(crate) state: MutexGuard<'a, State<S>>,
-    quiet: bool,
+    pub(crate) quiet: bool,
 }
 
 impl<S: Source> Guard<'_, S> {
@@ -88,10 +102,17 @@ impl<S: Source> Guard<'_, S> {
         self.quiet = true;
     }
 
-    /// Runs `work` without the lock.
+    /// Runs a short piece of `work` without the lock.
     pub fn unlocked<R>(&mut self, work: impl FnOnce() -> R) -> R {
         self.wake_sleepers();
         self.outside(work)
+    }
+
+    /// Runs `work`, which may take any time, as if the lock had been dropped. Not for use inside a poll.
+    pub fn away<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        self.wake_sleepers();
+        self.hand_over();
+        MutexGuard::unlocked(&mut self.state, work)
     }
 
     fn outside<R>(&mut self, work: impl FnOnce() -> R) -> R {
@@ -111,38 +132,28 @@ impl<S: Source> Guard<'_, S> {
     }
 
     #[inline]
-    fn wake_sleepers(&mut self) {
-        if self.state.leader_asleep || !self.state.followers.is_empty() {
+    pub(crate) fn wake_sleepers(&mut self) {
+        if self.state.asleep.is_some() || !self.state.followers.is_empty() {
             self.wake_sleepers_now();
         }
     }
 
+    /// No follower has a higher grade than the leader, so this wakes them all in order.
     #[cold]
     fn wake_sleepers_now(&mut self) {
-        self.wake_leader();
+        // The leader armed the source as it was then. It may since have been polled, or given work or a timer.
+        if let Some(leader) = self.state.asleep.take() {
+            self.server.sleep.ring(leader.grade);
+        }
         self.share_news();
     }
 
-    /// The leader armed the source as it was then. It may since have been polled, or given work or a timer.
-    fn wake_leader(&mut self) {
-        if std::mem::take(&mut self.state.leader_asleep) {
-            // Only a full counter refuses, and then the leader is waking anyway.
-            let _ = rustix::io::write(&self.server.alarm, &1_u64.to_ne_bytes());
-        }
-    }
-
-    /// Wakes the followers if they have missed anything.
+    /// Wakes the followers that have missed anything of theirs.
     #[inline]
     pub(crate) fn share_news(&mut self) {
-        if !self.state.followers.is_empty() && self.state.followed != self.state.source.news() {
-            self.wake_followers();
-        }
-    }
-
-    #[inline]
-    pub(crate) fn wake_followers(&mut self) {
-        while let Some(follower) = self.state.followers.pop() {
-            follower.unpark();
+        let State { source, followers, followed, .. } = &mut *self.state;
+        if !followers.is_empty() && std::mem::replace(followed, source.news()) != *followed {
+            followers.take_due(|key| source.is_over(key)).for_each(|follower| follower.unpark());
         }
     }
 
@@ -168,36 +179,55 @@ impl<S: Source> Guard<'_, S> {
         });
     }
 
-    /// Sleeps until there is news, the lead is free, or the deadline.
-    pub(crate) fn follow(&mut self, deadline: Option<Instant>) {
+    pub(crate) fn arm(&mut self, interest: Interest) -> Option<Duration> {
+        self.disarm();
+        self.state.armed = true;
+        self.state.source.arm(interest)
+    }
+
+    pub(crate) fn disarm(&mut self) {
+        if std::mem::take(&mut self.state.armed) {
+            self.state.source.disarm();
+        }
+    }
+
+    /// The lead has been taken from a thread, which goes on as a follower.
+    #[cold]
+    pub(crate) fn depose(&mut self) {
         self.wake_sleepers();
-        let this = thread::current();
+        if !self.state.background.is_watching() {
+            self.disarm();
+        }
+    }
+
+    /// Sleeps until the wait may be over, the lead is free, or the deadline.
+    pub(crate) fn follow(&mut self, seat: Seat, waiter: &Waiter) {
+        self.wake_sleepers();
         self.state.followed = self.state.source.news();
-        self.state.followers.push(this.clone());
-        self.outside(|| match deadline {
+        self.state.followers.add(thread::current(), seat.ticket, seat.grade, waiter.key);
+        self.outside(|| match waiter.deadline {
             Some(deadline) => thread::park_timeout(deadline.saturating_duration_since(Instant::now())),
             None => thread::park(),
         });
-        self.state.followers.retain(|follower| follower.id() != this.id());
+        self.state.followers.remove(seat.ticket);
     }
 
-    /// Sleeps on the source until it has work, another thread uses it, or `limit` passes.
-    pub(crate) fn sleep(&mut self, limit: Option<Duration>) {
-        let limit = self.state.source.arm().into_iter().chain(limit).min();
+    /// Has the leader sleep on the source until that has work, another thread uses it, or `limit` passes.
+    pub(crate) fn sleep(&mut self, seat: Seat, limit: Option<Duration>) {
+        self.relieve_background();
+        let limit = self.arm(Interest::All).into_iter().chain(limit).min();
         if limit != Some(Duration::ZERO) {
-            let server = self.server;
-            self.state.leader_asleep = true;
-            self.outside(|| {
-                let all = server.descriptors.iter().chain([&server.alarm]);
-                let mut watched: SmallVec<[PollFd<'_>; 8]> = all.map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
-                // A signal only ends the sleep early.
-                let _ = rustix::event::poll(&mut watched, limit.and_then(|limit| limit.try_into().ok()).as_ref());
-            });
-            if !std::mem::take(&mut self.state.leader_asleep) {
-                let _ = rustix::io::read(&server.alarm, &mut [0; 8]);
+            let sleep = &self.server.sleep;
+            self.state.asleep = Some(seat);
+            self.outside(|| sleep.as_leader(seat.grade, limit));
+            if self.state.asleep.take_if(|asleep| *asleep == seat).is_none() {
+                sleep.silence(seat.grade);
             }
         }
-        self.state.source.disarm();
+        // A thread that has taken the lead meanwhile has disarmed the source, and may have armed it again.
+        if self.state.leader == Some(seat) {
+            self.disarm();
+        }
     }
 }
 
@@ -206,6 +236,7 @@ impl<S: Source> Drop for Guard<'_, S> {
     fn drop(&mut self) {
         if !self.quiet {
             self.wake_sleepers();
+            self.hand_over();
         }
     }
 }

@@ -3,6 +3,8 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
+use crate::server::Seat;
+use crate::system::Prompt;
 use crate::{Guard, Source};
 
 /// Polls between two readings of the clock, which costs as much as several of them.
@@ -22,6 +24,30 @@ const YIELD_AFTER: Duration = Duration::from_micros(20);
 
 /// How long it goes on before it sleeps. Trades CPU time against the tens of microseconds that a wake-up takes.
 const SLEEP_AFTER: Duration = Duration::from_micros(200);
+const HIGH_SLEEP_AFTER: Duration = Duration::from_millis(1);
+
+/// How much CPU time a waiter may spend on being prompt. A higher grade takes the lead, and is woken first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Grade {
+    /// It sleeps as soon as there is nothing to do.
+    Low,
+    /// It spins first.
+    #[default]
+    Normal,
+    /// It spins for longer, and asks Linux to wake it ahead of threads that compute.
+    High,
+}
+
+/// The terms of a wait.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Waiter {
+    /// How prompt it should be.
+    pub grade: Grade,
+    /// When it gives up.
+    pub deadline: Option<Instant>,
+    /// What it waits for, as [`Source::is_over`] knows it. With none, a follower is woken by any news.
+    pub key: Option<u64>,
+}
 
 /// How far a poll should look.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,11 +58,13 @@ pub enum Look {
     Thorough,
 }
 
-/// What a poll found.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a poll found, the most telling last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Polled {
     /// Nothing. The poll held the lock throughout, so sleeping now misses nothing.
     Idle,
+    /// Work that another thread has in hand. That thread may need this core.
+    Held,
     /// Some quick work.
     Short,
     /// Work that took microseconds.
@@ -51,7 +79,7 @@ impl<S: Source> Guard<'_, S> {
         self.look_at(Instant::now())
     }
 
-    fn look_at(&mut self, now: Instant) -> Look {
+    pub(crate) fn look_at(&mut self, now: Instant) -> Look {
         if now.saturating_duration_since(self.state.last_thorough_look) < THOROUGH_EVERY {
             return Look::Quick;
         }
@@ -64,16 +92,16 @@ impl<S: Source> Guard<'_, S> {
     /// It keeps the lock throughout, so it gives up as soon as another thread has a use for the server. It also declines
     /// now and then, so that a wait looks around.
     #[inline(always)]
-    pub fn spin<R>(&mut self, mut poll: impl FnMut(&mut S, u32) -> ControlFlow<Option<R>>) -> Option<R> {
-        if self.state.has_leader || self.state.polls >= POLLS_PER_TICK {
+    pub fn spin<R>(&mut self, grade: Grade, mut poll: impl FnMut(&mut S, u32) -> ControlFlow<Option<R>>) -> Option<R> {
+        if self.state.leader.is_some() || self.state.polls >= POLLS_PER_TICK {
             return None;
         }
         self.state.polls += 1;
         for spins in 0..SPINS {
             match poll(self, spins) {
                 ControlFlow::Break(found) => return found,
-                ControlFlow::Continue(()) if self.is_wanted() => break,
-                ControlFlow::Continue(()) => std::hint::spin_loop(),
+                _ if grade == Grade::Low || self.state.crowding.shared || self.is_wanted() => break,
+                _ => std::hint::spin_loop(),
             }
         }
         None
@@ -83,74 +111,150 @@ impl<S: Source> Guard<'_, S> {
     ///
     /// `poll` may release the lock for a while, but must not wait on this server.
     #[inline]
-    pub fn wait(&mut self, deadline: Option<Instant>, mut poll: impl FnMut(&mut Self, Look) -> Polled) -> bool {
-        while self.state.has_leader {
-            match poll(self, Look::Quick) {
-                Polled::Done => return true,
-                _ if deadline.is_some_and(|deadline| Instant::now() >= deadline) => return false,
-                // The poll may have let the leader finish.
-                _ if self.state.has_leader => self.follow(deadline),
-                _ => {}
+    pub fn wait(&mut self, waiter: Waiter, mut poll: impl FnMut(&mut Self, Look) -> Polled) -> bool {
+        self.state.tickets += 1;
+        let seat = Seat { ticket: self.state.tickets, grade: waiter.grade };
+        let mut wait = Wait { guard: self, seat, waiter, prompt: None };
+        loop {
+            let leads = wait.guard.state.leader.is_none_or(|leader| leader.grade < seat.grade);
+            if let Some(done) = if leads { wait.lead(&mut poll) } else { wait.follow(&mut poll) } {
+                return done;
             }
         }
-        self.state.has_leader = true;
-        Leader(self).lead(deadline, poll)
     }
 }
 
-/// Gives up the lead when dropped, so that a panic does not strand the followers.
-struct Leader<'g, 'a, S: Source>(&'g mut Guard<'a, S>);
+/// A wait under way. It passes the lead on when dropped, so that a panic does not strand the followers.
+struct Wait<'g, 'a, S: Source> {
+    guard: &'g mut Guard<'a, S>,
+    seat: Seat,
+    waiter: Waiter,
+    prompt: Option<Prompt>,
+}
 
-impl<'a, S: Source> Leader<'_, 'a, S> {
-    #[inline]
-    fn lead(self, deadline: Option<Instant>, mut poll: impl FnMut(&mut Guard<'a, S>, Look) -> Polled) -> bool {
-        let guard = &mut *self.0;
-        let mut look = Look::Quick;
-        if guard.state.polls >= POLLS_PER_TICK || deadline.is_some() {
-            // Waits that all end at their first poll must look around now and then too.
-            guard.state.polls = 0;
-            look = guard.look();
+/// When a leader's polls began to find nothing, and when it last read the clock since.
+#[derive(Clone, Copy)]
+struct Lull {
+    since: Instant,
+    seen: Instant,
+}
+
+/// Each method that polls gives the wait's result, or `None` if the thread's part may have changed.
+impl<'a, S: Source> Wait<'_, 'a, S> {
+    #[cold]
+    fn follow(&mut self, poll: &mut impl FnMut(&mut Guard<'a, S>, Look) -> Polled) -> Option<bool> {
+        if poll(self.guard, Look::Quick) == Polled::Done {
+            return Some(true);
+        } else if self.waiter.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            return Some(false);
         }
-        let mut idle_since = None;
-        loop {
+        // The poll may have let the leader finish.
+        if self.guard.state.leader.is_some_and(|leader| leader.grade >= self.seat.grade) {
+            self.prepare_to_sleep();
+            self.guard.follow(self.seat, &self.waiter);
+        }
+        None
+    }
+
+    #[inline]
+    fn lead(&mut self, poll: &mut impl FnMut(&mut Guard<'a, S>, Look) -> Polled) -> Option<bool> {
+        if self.guard.state.leader.replace(self.seat).is_some() {
+            self.guard.depose();
+        }
+        let Waiter { deadline, grade, .. } = self.waiter;
+        let (mut look, mut lull) = (Look::Quick, None);
+        if self.guard.state.polls >= POLLS_PER_TICK || deadline.is_some() {
+            // Waits that all end at their first poll must look around now and then too.
+            self.guard.state.polls = 0;
+            look = self.guard.look();
+        }
+        while self.guard.state.leader == Some(self.seat) {
+            let guard = &mut *self.guard;
             let polled = poll(guard, std::mem::replace(&mut look, Look::Quick));
+            guard.state.polls += if polled == Polled::Long { LONG_POLL } else { 1 };
             match polled {
-                Polled::Done => {
-                    guard.state.polls += 1;
-                    return true;
-                }
+                Polled::Done => return Some(true),
                 Polled::Idle => std::hint::spin_loop(),
-                Polled::Short | Polled::Long => idle_since = None,
+                Polled::Held | Polled::Short => lull = None,
+                Polled::Long => {
+                    lull = None;
+                    guard.note_activity();
+                }
+            }
+            if polled != Polled::Idle {
+                // The poll may have released the lock, and the lead been taken by a thread that is asleep by now.
+                guard.wake_sleepers();
             }
             guard.share_news();
-            guard.state.polls += if polled == Polled::Long { LONG_POLL } else { 1 };
-            if guard.state.polls < POLLS_PER_TICK && deadline.is_none() {
+            let rests = polled == Polled::Held
+                || (polled == Polled::Idle && (grade == Grade::Low || guard.state.crowding.shared));
+            if guard.state.polls < POLLS_PER_TICK && deadline.is_none() && !rests {
                 guard.give_way();
                 continue;
             }
             guard.state.polls = 0;
             let now = Instant::now();
             if deadline.is_some_and(|deadline| now >= deadline) {
-                return false;
+                return Some(false);
             }
-            look = guard.look_at(now);
-            let idle = if polled == Polled::Idle { now - *idle_since.get_or_insert(now) } else { Duration::ZERO };
-            if idle >= SLEEP_AFTER {
-                guard.sleep(deadline.map(|deadline| deadline - now));
-                look = Look::Thorough;
-            } else if idle >= YIELD_AFTER {
-                guard.unlocked(std::thread::yield_now);
+            look = self.rest(polled, &mut lull, now);
+        }
+        None
+    }
+
+    /// Spins on, yields or sleeps, by how long there has been nothing to do. Gives how far to look next.
+    #[inline(never)]
+    fn rest(&mut self, polled: Polled, lull: &mut Option<Lull>, now: Instant) -> Look {
+        let (look, crowding) = (self.guard.look_at(now), &mut self.guard.state.crowding);
+        if polled != Polled::Idle {
+            if polled == Polled::Held {
+                self.guard.unlocked(std::thread::yield_now)
             } else {
-                guard.give_way();
+                self.guard.give_way()
             }
+            return look;
+        }
+        let Lull { since, seen } = lull.get_or_insert(Lull { since: now, seen: now });
+        crowding.note_gap(std::mem::replace(seen, now), now);
+        let (idle, taken) = (now - *since, crowding.is_taken(now));
+        let spin_time = match self.seat.grade {
+            Grade::Low => Duration::ZERO,
+            _ if taken => YIELD_AFTER,
+            Grade::Normal => SLEEP_AFTER,
+            Grade::High => HIGH_SLEEP_AFTER,
+        };
+        if idle >= spin_time {
+            self.prepare_to_sleep();
+            self.guard.sleep(self.seat, self.waiter.deadline.map(|deadline| deadline - now));
+            *seen = Instant::now();
+            return Look::Thorough;
+        } else if !taken && (crowding.shared || idle >= YIELD_AFTER) {
+            self.guard.unlocked(std::thread::yield_now);
+            *seen = Instant::now();
+            self.guard.state.crowding.note_yield(now, *seen);
+            self.guard.state.crowding.note_gap(now, *seen);
+        } else {
+            self.guard.give_way();
+        }
+        look
+    }
+
+    fn prepare_to_sleep(&mut self) {
+        if self.seat.grade == Grade::High {
+            self.prompt.get_or_insert_with(Prompt::begin);
         }
     }
 }
 
-impl<S: Source> Drop for Leader<'_, '_, S> {
+impl<S: Source> Drop for Wait<'_, '_, S> {
     #[inline]
     fn drop(&mut self) {
-        self.0.state.has_leader = false;
-        self.0.wake_followers();
+        let state = &mut *self.guard.state;
+        state.leader.take_if(|leader| *leader == self.seat);
+        if state.leader.is_none() && !state.followers.is_empty() {
+            self.guard.share_news();
+            // If the heir leaves without leading, it comes through here too.
+            self.guard.state.followers.take_heir().inspect(std::thread::Thread::unpark);
+        }
     }
 }

@@ -9,7 +9,7 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
 use ntest::timeout;
-use stratos_pioman::{Look, Polled, Server, Source};
+use stratos_pioman::{Interest, Look, Polled, Server, Source, Waiter};
 
 const SHORT: Duration = Duration::from_millis(20);
 
@@ -46,7 +46,7 @@ impl Source for Counter {
         self.count
     }
 
-    fn arm(&mut self) -> Option<Duration> {
+    fn arm(&mut self, _: Interest) -> Option<Duration> {
         assert!(!std::mem::replace(&mut self.armed, true), "two threads sleep on the source");
         self.on_arm.send(self.polls).unwrap();
         self.timer.map(|timer| timer.saturating_duration_since(Instant::now()))
@@ -71,9 +71,13 @@ fn rig() -> (Rig, mpsc::Receiver<u64>) {
     (Rig { server: Server::new(counter, descriptors).unwrap(), socket }, sleeps)
 }
 
+fn within(limit: Option<Duration>) -> Waiter {
+    Waiter { deadline: limit.map(|limit| Instant::now() + limit), ..Waiter::default() }
+}
+
 impl Rig {
     fn wait_for(&self, count: u64, limit: Option<Duration>) -> bool {
-        self.server.lock().wait(limit.map(|limit| Instant::now() + limit), |counter, _| counter.poll(count))
+        self.server.lock().wait(within(limit), |counter, _| counter.poll(count))
     }
 
     /// Starts a thread that waits, and returns once that has polled. The first such thread leads.
@@ -86,7 +90,7 @@ impl Rig {
         let (started, has_started) = mpsc::channel::<()>();
         let mut started = Some(started);
         let waiter = threads.spawn(move || {
-            self.server.lock().wait(limit.map(|limit| Instant::now() + limit), |counter, _| {
+            self.server.lock().wait(within(limit), |counter, _| {
                 started.take();
                 poll(counter)
             })
@@ -185,7 +189,7 @@ fn a_time_limit_ends_a_wait_and_not_early_whether_it_is_idle_or_busy() {
     let (rig, _sleeps) = rig();
     for polled in [Polled::Idle, Polled::Short, Polled::Long] {
         let deadline = Instant::now() + SHORT;
-        assert!(!rig.server.lock().wait(Some(deadline), |_, _| polled));
+        assert!(!rig.server.lock().wait(Waiter { deadline: Some(deadline), ..Waiter::default() }, |_, _| polled));
         assert!(Instant::now() >= deadline);
     }
 }
@@ -258,7 +262,7 @@ fn waits_that_all_end_at_once_still_look_thoroughly_now_and_then() {
     thread::sleep(SHORT);
     let mut looks = Vec::new();
     for _ in 0..1000 {
-        rig.server.lock().wait(None, |_, look| {
+        rig.server.lock().wait(within(None), |_, look| {
             looks.push(look);
             Polled::Done
         });

@@ -12,15 +12,14 @@ mod progress;
 mod read;
 mod regions;
 mod small;
+mod source;
 mod write;
 
 use std::collections::VecDeque;
-use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use slab::Slab;
 use stratos_drivers::{Driver, Events};
-use stratos_pioman::Source;
 
 use self::connect::Contact;
 use self::link::{Link, LinkKey};
@@ -112,23 +111,5 @@ impl Engine {
 impl DriverSlot {
     fn new(driver: Box<dyn Driver>) -> DriverSlot {
         DriverSlot { driver, links: Vec::new(), rails: Vec::new() }
-    }
-}
-
-impl Source for Engine {
-    #[inline]
-    fn news(&self) -> u64 {
-        self.core.news() + self.links_ended
-    }
-
-    fn arm(&mut self) -> Option<Duration> {
-        if self.has_work() || !self.drivers.iter_mut().all(|slot| slot.driver.arm()) {
-            return Some(Duration::ZERO);
-        }
-        self.next_timer().map(|time| Duration::from_nanos(time.saturating_sub(self.core.now())))
-    }
-
-    fn disarm(&mut self) {
-        self.drivers.iter_mut().for_each(|slot| slot.driver.disarm());
     }
 }

@@ -23,7 +23,7 @@ pub(super) struct Pace {
 
 /// The more telling of two results.
 pub(super) fn either(a: Polled, b: Polled) -> Polled {
-    if a == Polled::Long || b == Polled::Idle { a } else { b }
+    a.max(b)
 }
 
 impl Engine {

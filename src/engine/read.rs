@@ -16,6 +16,7 @@ const MAX_FRAMES: usize = 64;
 #[inline]
 pub(super) fn read_lanes(engine: &mut Guard<'_>, lane: Lane) -> Polled {
     let (mut polled, completions) = (Polled::Idle, engine.core.requests.completions());
+    let mut held = 0;
     for _ in 0..MAX_FRAMES {
         let Some(key) = engine.readable[lane as usize].pop_front() else { break };
         let link = &mut engine.links[key];
@@ -32,10 +33,11 @@ pub(super) fn read_lanes(engine: &mut Guard<'_>, lane: Lane) -> Polled {
         } else if inline {
             continue;
         }
-        polled = Polled::Short;
+        polled = polled.max(if read == Polled::Held { read } else { Polled::Short });
+        held = if read == Polled::Held { held + 1 } else { 0 };
         if read == Polled::Long && lane == Lane::Main {
             return Polled::Long;
-        } else if engine.core.requests.completions() != completions {
+        } else if engine.core.requests.completions() != completions || held >= engine.readable[lane as usize].len() {
             break;
         }
     }
@@ -55,7 +57,7 @@ fn read_lane(engine: &mut Guard<'_>, key: LinkKey, peer: PeerId, lane: Lane) -> 
         return Polled::Idle;
     }
     // If another thread has the lane, it may have looked just too early, so the lane stays in the queue.
-    let Some(mut inlet) = link.inlets[lane as usize].take() else { return Polled::Short };
+    let Some(mut inlet) = link.inlets[lane as usize].take() else { return Polled::Held };
     let read = read_frame(engine, key, peer, lane, &mut inlet);
     engine.links[key].inlets[lane as usize] = Some(inlet);
     match read {

@@ -27,7 +27,7 @@ fn run(engine: &mut Guard<'_>, peer: PeerId, op: RegionOp) -> Polled {
     let key = engine.link_to(peer);
     let Some(mut regions) = engine.links[key].regions.take() else {
         engine.retries.push_back((peer, op));
-        return Polled::Short;
+        return Polled::Held;
     };
     if !attempt(engine, key, peer, regions.as_mut(), op) {
         engine.retries.push_back((peer, op));

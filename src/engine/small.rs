@@ -72,6 +72,7 @@ pub(crate) unsafe fn receive_now(engine: &mut Guard<'_>, pattern: Pattern, layou
     let key = engine.contacts[peer as usize].link?;
     let expected = engine.core.expect(peer, pattern, layout.len())?;
     let status = engine.spin(
+        expected.grade,
         #[inline(always)]
         |engine, spins| {
             // SAFETY: the caller's promise.

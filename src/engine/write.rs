@@ -7,7 +7,7 @@ use stratos_pioman::Polled;
 
 use super::link::{LinkKey, Outlet, on_claim};
 use super::progress::either;
-use super::{Guard, regions};
+use super::{Engine, Guard, regions};
 use crate::protocol::{MainStep, PeerId, SLICE_SIZED};
 
 /// The most short packets written in one go, beyond one for each lane that has any.
@@ -17,8 +17,7 @@ const MAX_PACKETS: usize = 16;
 pub(super) fn write_express(engine: &mut Guard<'_>) -> Polled {
     let mut polled = Polled::Idle;
     for _ in 0..engine.writable[Lane::Express as usize].len() {
-        resume(engine, Lane::Express);
-        polled = Polled::Short;
+        polled = either(polled, resume(engine, Lane::Express).min(Polled::Short));
     }
     for _ in 0..engine.core.express_backlog() + MAX_PACKETS {
         let inner = &mut **engine;
@@ -26,6 +25,7 @@ pub(super) fn write_express(engine: &mut Guard<'_>) -> Polled {
         start(engine, peer, lane);
         polled = Polled::Short;
     }
+    rouse_creditors(engine);
     polled
 }
 
@@ -49,7 +49,23 @@ pub(super) fn write_main(engine: &mut Guard<'_>, slices: bool) -> Polled {
             break;
         }
     }
+    rouse_creditors(engine);
     polled
+}
+
+/// A peer whose program is away gives credit only once it has been made to read.
+#[inline]
+fn rouse_creditors(engine: &mut Engine) {
+    while let Some(peer) = engine.core.poll_creditor() {
+        if let Some(key) = engine.contacts[peer as usize].link {
+            rouse(engine, key);
+        }
+    }
+}
+
+fn rouse(engine: &mut Engine, key: LinkKey) {
+    let link = &engine.links[key];
+    engine.drivers[link.driver].driver.rouse(link.id);
 }
 
 /// Writes the packet that the core has just filled.
@@ -69,6 +85,7 @@ fn resume(engine: &mut Guard<'_>, lane: Lane) -> Polled {
     if link.outlets[lane as usize].is_none() {
         // The thread that has the lane may have tried it just too early.
         engine.note_writable(key, lane);
+        return Polled::Held;
     } else if let Some(outlet) = link.outlets[lane as usize].take_if(|outlet| !outlet.packet.head.is_empty()) {
         return write(engine, key, peer, lane, outlet);
     }
@@ -78,7 +95,12 @@ fn resume(engine: &mut Guard<'_>, lane: Lane) -> Polled {
 fn write(engine: &mut Guard<'_>, key: LinkKey, peer: PeerId, lane: Lane, mut outlet: Box<Outlet>) -> Polled {
     let long = outlet.packet.slice.is_some() || outlet.packet.head.len() >= SLICE_SIZED;
     let quick = engine.links[key].inline && outlet.packet.slice.is_none();
-    match on_claim(engine, key, quick, || outlet.write()) {
+    let written = on_claim(engine, key, quick, || outlet.write());
+    // Small messages can wait for the peer's next call, unless they fill the lane or have used up the credit.
+    if outlet.packet.has_request || matches!(written, Ok(false)) || engine.core.lacks_credit(peer) {
+        rouse(engine, key);
+    }
+    match written {
         Ok(true) => engine.core.handle_sent(peer, lane, &mut outlet.packet),
         Ok(false) => {}
         Err(error) => engine.handle_broken(key, error),

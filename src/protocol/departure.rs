@@ -109,6 +109,7 @@ impl Core {
         }
         if let Some(rail) = old.link.rail {
             self.open_links -= 1;
+            self.busy_lanes -= old.link.busy.into_iter().filter(|&busy| busy).count();
             self.rails[rail].windows.iter_mut().for_each(|window| window.remove(peer));
             self.drop_region_ops(peer, rail);
         }

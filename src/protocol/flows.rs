@@ -6,13 +6,14 @@ use std::ops::{Index, IndexMut};
 
 use rustc_hash::FxHashMap;
 use slab::Slab;
+use stratos_pioman::Grade;
 use stratos_strategies::{Class, Message, PolicyId, RateCap, SMALL_MESSAGE, Standing, Strategy, Urgency};
 
 use super::ceiling::{Ceiling, Top};
 use super::rail::Way;
 use super::wire::Terms;
 use super::{InboundId, OutboundId, PeerId, Time};
-use crate::{Copying, Error, Qos, Result};
+use crate::{Copying, Error, Qos, Reactivity, Result};
 
 /// A flow's index, which holds while a handle or a request uses it.
 pub(crate) type FlowId = u32;
@@ -25,11 +26,18 @@ pub(super) struct Settings {
     weight: Option<u16>,
     rate_cap: Option<u64>,
     copying: Copying,
+    grade: Grade,
 }
 
 impl Settings {
-    const NONE: Settings =
-        Settings { policy: PolicyId::FIFO, priority: 0, weight: None, rate_cap: None, copying: Copying::Auto };
+    const NONE: Settings = Settings {
+        policy: PolicyId::FIFO,
+        priority: 0,
+        weight: None,
+        rate_cap: None,
+        copying: Copying::Auto,
+        grade: Grade::Normal,
+    };
 
     pub fn new(qos: &Qos, strategy: &Strategy) -> Result<Settings> {
         let policy = crate::builder::find_policy(strategy, &qos.policy)?;
@@ -37,8 +45,13 @@ impl Settings {
             return Err(Error::invalid("a flow's weight and its rate cap must be above 0"));
         }
         let &Qos { priority, weight, rate_cap, copying, .. } = qos;
-        let settings = Settings { policy, priority: priority.0, weight, rate_cap, copying };
-        Ok(if strategy.has_qos() { settings } else { Settings { copying, ..Settings::NONE } })
+        let grade = match qos.reactivity {
+            Reactivity::Low => Grade::Low,
+            Reactivity::Normal => Grade::Normal,
+            Reactivity::High => Grade::High,
+        };
+        let settings = Settings { policy, priority: priority.0, weight, rate_cap, copying, grade };
+        Ok(if strategy.has_qos() { settings } else { Settings { copying, grade, ..Settings::NONE } })
     }
 }
 
@@ -75,12 +88,17 @@ pub(super) struct FlowState {
 impl FlowState {
     /// Whether the flow has asked anything of the scheduler.
     pub fn has_qos(&self) -> bool {
-        Settings { priority: 0, copying: Copying::Auto, ..self.settings } != Settings::NONE
+        Settings { priority: 0, copying: Copying::Auto, grade: Grade::Normal, ..self.settings } != Settings::NONE
     }
 
     #[inline]
     pub fn copying(&self) -> Copying {
         self.settings.copying
+    }
+
+    #[inline]
+    pub fn grade(&self) -> Grade {
+        self.settings.grade
     }
 
     /// The class of a message that may have a priority of its own.

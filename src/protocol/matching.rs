@@ -94,6 +94,11 @@ impl<T, const CHAINS: usize> Table<T, CHAINS> {
         self.entries.is_empty()
     }
 
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
     pub fn get(&self, place: Place) -> &T {
         &self.entries[place as usize].value
     }

@@ -16,6 +16,7 @@ mod inbound;
 mod matching;
 mod outbound;
 mod peer;
+mod pending;
 mod rail;
 mod receive;
 mod regions;
@@ -98,6 +99,8 @@ pub(crate) struct Core {
     starved: [VecDeque<PeerId>; 2],
     /// The lanes with work that no rail schedules: all of an express lane's, and a main lane's control.
     attention: VecDeque<(PeerId, Lane)>,
+    busy_lanes: usize,
+    creditors: Vec<PeerId>,
     region_ops: VecDeque<(PeerId, RegionOp)>,
     copies: Slab<CopyInFlight>,
     /// Numbers messages in their order of arrival.
@@ -125,6 +128,8 @@ impl Core {
             pools: Lane::BOTH.map(|lane| Pool::new(lane, limits)),
             starved: Default::default(),
             attention: VecDeque::new(),
+            busy_lanes: 0,
+            creditors: Vec::new(),
             region_ops: VecDeque::new(),
             copies: Slab::new(),
             next_order: 0,

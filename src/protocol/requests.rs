@@ -2,9 +2,11 @@
 
 use std::any::Any;
 use std::collections::VecDeque;
+use std::task::Waker;
 
 use slab::Slab;
-use slotmap::SlotMap;
+use slotmap::{Key, KeyData, SlotMap};
+use stratos_pioman::{Grade, Waiter};
 
 use super::matching::Place;
 use super::{Core, FlowId, OutboundId};
@@ -30,6 +32,8 @@ pub(super) struct Request {
     pub error: Option<Box<Error>>,
     pub product: Option<Box<dyn Any + Send>>,
     notify: Notify,
+    /// Its flow's, when it was posted.
+    grade: Grade,
     /// Its scope or its handle has let go of it.
     half_free: bool,
 }
@@ -61,9 +65,18 @@ pub(crate) enum Notify {
     /// A completion queue, under this number.
     Queue(QueueId, usize),
     Callback(Callback),
+    /// The task that awaits it.
+    Waker(Waker),
     /// Only frees the buffer of a request that was dropped.
     Release(Callback),
     Nobody,
+}
+
+impl Notify {
+    /// Whether it has to be told as soon as may be, though the program makes no call.
+    fn is_eager(&self) -> bool {
+        matches!(self, Notify::Callback(_) | Notify::Waker(_))
+    }
 }
 
 pub(crate) struct Outcome {
@@ -79,12 +92,26 @@ pub(crate) struct Requests {
     /// Callbacks to be run, outside the lock.
     due: VecDeque<(Callback, Outcome)>,
     releases: Vec<(Callback, Outcome)>,
+    /// Tasks to be woken, outside the lock, by grade.
+    wakers: [VecDeque<Waker>; 3],
+    wakers_due: usize,
     completions: u64,
+    /// The requests that are not done, and those of them whose notify is eager.
+    unfinished: usize,
+    watched: usize,
 }
 
 impl Requests {
     #[inline]
-    pub(super) fn insert(&mut self, flow: FlowId, status: Status, layout: Layout, stage: Stage) -> RequestId {
+    pub(super) fn insert(
+        &mut self,
+        flow: FlowId,
+        status: Status,
+        layout: Layout,
+        stage: Stage,
+        grade: Grade,
+    ) -> RequestId {
+        self.unfinished += 1;
         self.table.insert(Request {
             flow,
             status,
@@ -93,6 +120,7 @@ impl Requests {
             error: None,
             product: None,
             notify: Notify::Caller,
+            grade,
             half_free: false,
         })
     }
@@ -123,6 +151,31 @@ impl Requests {
         self.table.get(id).is_none_or(|request| matches!(request.stage, Stage::Done))
     }
 
+    /// Whether more than `posted` requests are unfinished, or anyone has to be told of one.
+    #[inline]
+    pub(super) fn is_busy(&self, posted: usize) -> bool {
+        self.unfinished > posted || self.watched > 0 || self.callbacks_due() > 0
+    }
+
+    #[inline]
+    pub fn grade(&self, id: RequestId) -> Grade {
+        self.table.get(id).map_or(Grade::Low, |request| request.grade)
+    }
+
+    /// The terms on which to wait for a request.
+    #[inline]
+    pub fn waiter(&self, id: RequestId) -> Waiter {
+        Waiter { grade: self.grade(id), deadline: None, key: Some(id.data().as_ffi()) }
+    }
+
+    /// Whether a wait has reason to end. Its key is a queue's number, or a request's bits, which are larger than any.
+    pub fn is_over(&self, key: u64) -> bool {
+        match u32::try_from(key) {
+            Ok(queue) => self.queues.get(queue as QueueId).is_none_or(|queue| !queue.is_empty()),
+            Err(_) => self.is_done(KeyData::from_ffi(key).into()),
+        }
+    }
+
     /// Takes the outcome of a request that is done.
     #[inline]
     pub fn collect(&mut self, id: RequestId) -> Outcome {
@@ -141,9 +194,21 @@ impl Requests {
     }
 
     /// Says who is to hear of a request's end. If it has ended, they hear now. Gives who was to before.
+    ///
+    /// A task that was to is woken instead, since dropping its waker under the lock could drop the task's requests.
     pub fn set_notify(&mut self, id: RequestId, notify: Notify) -> Notify {
+        match self.replace_notify(id, notify) {
+            waker @ Notify::Waker(_) => self.announce(id, waker),
+            other => return other,
+        }
+        Notify::Caller
+    }
+
+    /// As `set_notify`, for a caller that drops what it is given without the lock.
+    pub fn replace_notify(&mut self, id: RequestId, notify: Notify) -> Notify {
         match self.table.get_mut(id) {
             Some(request) if !matches!(request.stage, Stage::Done) => {
+                self.watched = self.watched + usize::from(notify.is_eager()) - usize::from(request.notify.is_eager());
                 return std::mem::replace(&mut request.notify, notify);
             }
             _ => self.announce(id, notify),
@@ -161,6 +226,10 @@ impl Requests {
                 let outcome = self.collect(id);
                 self.push_callback(callback, outcome);
             }
+            Notify::Waker(waker) => {
+                self.wakers[self.grade(id) as usize].push_back(waker);
+                self.wakers_due += 1;
+            }
             Notify::Release(release) => {
                 let outcome = self.collect(id);
                 self.releases.push((release, outcome));
@@ -175,11 +244,15 @@ impl Requests {
 
     #[inline]
     pub fn callbacks_due(&self) -> usize {
-        self.due.len() + self.releases.len()
+        self.due.len() + self.releases.len() + self.wakers_due
     }
 
     pub fn pop_callback(&mut self) -> Option<(Callback, Outcome)> {
         self.pop_release().or_else(|| self.due.pop_front())
+    }
+
+    pub fn pop_waker(&mut self) -> Option<Waker> {
+        self.wakers.iter_mut().rev().find_map(VecDeque::pop_front).inspect(|_| self.wakers_due -= 1)
     }
 
     pub fn pop_release(&mut self) -> Option<(Callback, Outcome)> {
@@ -208,18 +281,20 @@ impl Core {
     #[inline]
     pub(super) fn new_request(&mut self, flow: FlowId, status: Status, layout: Layout, stage: Stage) -> RequestId {
         self.flows[flow].users += 1;
-        self.requests.insert(flow, status, layout, stage)
+        self.requests.insert(flow, status, layout, stage, self.flows[flow].grade())
     }
 
     /// Ends a request, with the error that it holds if any. From here on its buffer is the caller's again.
     #[inline]
     pub(super) fn complete(&mut self, id: RequestId) {
         self.requests.completions += 1;
+        self.requests.unfinished -= 1;
         let request = self.requests.get(id);
         request.stage = Stage::Done;
         let flow = request.flow;
         if !matches!(request.notify, Notify::Caller) {
             let notify = std::mem::take(&mut request.notify);
+            self.requests.watched -= usize::from(notify.is_eager());
             self.requests.announce(id, notify);
         }
         self.release_flow(flow);

@@ -1,6 +1,7 @@
 //! Opening, changing and closing a flow's QoS, with messages under way.
 
 use stratos_drivers::Lane;
+use stratos_pioman::Grade;
 
 use super::ceiling::Ceiling;
 use super::flows::{Paced, Settings};
@@ -23,6 +24,10 @@ impl Core {
         let settings = Settings::new(qos, &self.strategy)?;
         self.apply(flow, settings);
         Ok(())
+    }
+
+    pub fn grade_of(&self, flow: FlowId) -> Grade {
+        self.flows[flow].grade()
     }
 
     pub fn retain_flow(&mut self, flow: FlowId) {

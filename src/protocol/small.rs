@@ -4,6 +4,7 @@
 //! with the same result.
 
 use stratos_drivers::{Lane, Reader};
+use stratos_pioman::Grade;
 use stratos_strategies::SMALL_MESSAGE;
 
 use super::matching::Key;
@@ -21,6 +22,7 @@ pub(crate) struct Expected {
     seq: u32,
     tag: Option<u64>,
     capacity: usize,
+    pub grade: Grade,
 }
 
 impl Expected {
@@ -79,7 +81,8 @@ impl Core {
     #[inline(always)]
     pub fn expect(&mut self, peer: PeerId, pattern: Pattern, capacity: usize) -> Option<Expected> {
         let busy = !self.inbound.is_empty() || !self.outbound.is_empty() || self.requests.callbacks_due() > 0;
-        let (flow, state) = (self.flows[pattern.flow].label, &self.peers[peer as usize]);
+        let (flow, grade) = (self.flows[pattern.flow].label, self.flows[pattern.flow].grade());
+        let state = &self.peers[peer as usize];
         if busy || !state.link.inline || !state.early.is_empty() || self.has_backlog() {
             return None;
         }
@@ -88,7 +91,15 @@ impl Core {
         }
         let state = &mut self.peers[peer as usize];
         let stream = state.stream_of(flow) as usize;
-        Some(Expected { peer, stream, flow, seq: state.streams[stream].expected_seq, tag: pattern.tag, capacity })
+        Some(Expected {
+            peer,
+            stream,
+            flow,
+            seq: state.streams[stream].expected_seq,
+            tag: pattern.tag,
+            capacity,
+            grade,
+        })
     }
 
     /// Takes the expected message, unless an older receive wants it or its sender had no credit for it.

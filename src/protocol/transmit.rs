@@ -20,6 +20,8 @@ pub(crate) const SLICE_SIZED: usize = 4096;
 pub(crate) struct Packet {
     pub head: Vec<u8>,
     pub slice: Option<PacketSlice>,
+    /// It starts a rendezvous.
+    pub has_request: bool,
     /// The requests that are done once the driver has the frame.
     pub(super) completes: Vec<RequestId>,
 }
@@ -64,37 +66,6 @@ pub(super) enum Served {
 }
 
 impl Core {
-    /// Whether a `poll_*` could find anything.
-    #[inline]
-    pub fn has_backlog(&self) -> bool {
-        !self.attention.is_empty()
-            || !self.region_ops.is_empty()
-            || !self.flows.pacing.is_empty()
-            || self.rails.iter().any(|rail| !rail.senders.is_empty() || !rail.receivers.is_empty())
-    }
-
-    /// Whether there is work that nothing holds back, and that a `poll_*` will therefore find.
-    pub fn has_control(&self) -> bool {
-        !self.attention.is_empty() || !self.region_ops.is_empty()
-    }
-
-    /// Whether a rail has a job that no timer stands for: one that has not been tried since it came to the front.
-    pub fn has_untried_jobs(&self) -> bool {
-        self.rails.iter().any(|rail| {
-            let waiting = [!rail.senders.is_empty(), !rail.receivers.is_empty() && !rail.pulling];
-            rail.retry_at.into_iter().zip(waiting).any(|(time, waiting)| waiting && time.is_none())
-        })
-    }
-
-    /// When time alone will let something go that could not when it was last polled for.
-    pub fn next_timer(&self) -> Option<Time> {
-        let of_rails = self.rails.iter().flat_map(|rail| {
-            let waiting = [!rail.senders.is_empty(), !rail.receivers.is_empty()];
-            rail.retry_at.into_iter().zip(waiting).filter_map(|(time, waiting)| time.filter(|_| waiting))
-        });
-        of_rails.chain(self.flows.next_due()).min()
-    }
-
     /// Lets go what rate caps held, and makes the grants that are due. Call it before polling for packets.
     ///
     /// Gives whether it let anything go.
@@ -134,7 +105,7 @@ impl Core {
                 self.fill_express(&mut Filling::new(packet, peer, lane));
             }
             if !packet.head.is_empty() {
-                self.peers[peer as usize].link.busy[lane as usize] = true;
+                self.take_lane(peer, lane);
                 return Some((peer, lane));
             }
             self.complete_flushed(packet);
@@ -198,7 +169,7 @@ impl Core {
             let found = copied || !packet.head.is_empty();
             if found {
                 self.rails[rail].senders.charge(&job, bytes);
-                self.peers[peer as usize].link.busy[Lane::Main as usize] = true;
+                self.take_lane(peer, Lane::Main);
             }
             let before = self.peers[peer as usize].link.placed;
             self.refresh_link(peer);
@@ -292,6 +263,7 @@ impl Core {
             let state = &mut self.peers[peer as usize];
             state.streams[index as usize].lacks_credit = Some(lane);
             state.lacking[lane as usize].push(index);
+            self.creditors.push(peer);
         } else if !filling.fits(bytes, room) {
             return Served::Stop;
         } else if eager && self.is_paced(filling, send.flow, job, Paced::Envelopes(peer, index)) {
@@ -355,6 +327,7 @@ impl Core {
     /// The driver has the whole of a packet. Leaves the packet empty.
     pub fn handle_sent(&mut self, peer: PeerId, lane: Lane, packet: &mut Packet) {
         packet.head.clear();
+        packet.has_request = false;
         self.complete_flushed(packet);
         if let Some(slice) = packet.slice.take() {
             self.handle_moved(slice.of, slice.len);
@@ -368,7 +341,13 @@ impl Core {
         }
     }
 
+    fn take_lane(&mut self, peer: PeerId, lane: Lane) {
+        self.peers[peer as usize].link.busy[lane as usize] = true;
+        self.busy_lanes += 1;
+    }
+
     pub(super) fn free_lane(&mut self, peer: PeerId, lane: Lane) {
+        self.busy_lanes -= 1;
         let link = &mut self.peers[peer as usize].link;
         link.busy[lane as usize] = false;
         if lane == Lane::Main {

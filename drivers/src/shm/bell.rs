@@ -3,13 +3,14 @@
 //! An end that stops polling a link *arms* it, and then looks at it once more. A peer that adds a record or returns
 //! room then looks whether the link is armed. A full fence on each side, between the store and the look, means that at
 //! least one of them sees the other. The peer rings by setting the link's bit, and writes to the link's socket as well
-//! if the session is asleep.
+//! if the session is asleep. A session that sleeps until it is *roused* arms nothing more, so small messages leave it be.
 
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::mapping::Mapping;
+use crate::Wake;
 
 pub(super) const BITS: usize = 64;
 
@@ -32,11 +33,18 @@ impl Bell {
         unsafe { self.0.at(0, Self::LEN).cast().as_ref() }
     }
 
-    /// Sets a link's bit, and says whether the owner is asleep.
+    /// Sets a link's bit, and says whether the owner is to be woken for that.
     pub fn ring(&self, bit: u32) -> bool {
         let [rung, asleep] = self.words();
         rung.fetch_or(1 << (bit as usize % BITS), Ordering::SeqCst);
-        asleep.load(Ordering::SeqCst) != 0
+        asleep.load(Ordering::SeqCst) == Wake::Always as u64
+    }
+
+    /// Says whether the owner sleeps until it is roused, and has not been yet. Call it after a full fence.
+    pub fn rouse(&self) -> bool {
+        let (asleep, roused) = (&self.words()[1], Wake::Roused as u64);
+        asleep.load(Ordering::SeqCst) == roused
+            && asleep.compare_exchange(roused, 0, Ordering::SeqCst, Ordering::SeqCst).is_ok()
     }
 
     #[inline]
@@ -49,7 +57,7 @@ impl Bell {
         self.words()[0].swap(0, Ordering::SeqCst)
     }
 
-    pub fn set_asleep(&self, asleep: bool) {
-        self.words()[1].store(asleep.into(), Ordering::SeqCst);
+    pub fn set_asleep(&self, until: Option<Wake>) {
+        self.words()[1].store(until.map_or(0, |wake| wake as u64), Ordering::SeqCst);
     }
 }

@@ -98,9 +98,21 @@ impl Remote {
         let post = self.segment.theirs();
         post.armed.0.store(0, SeqCst);
         if self.bell.ring(post.bell_bit.load(Relaxed)) {
-            // A full socket wakes the peer as well as one more byte would, and a dead peer is noticed by reading.
-            let _ = rustix::net::send(&self.socket, &[0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
+            self.wake();
         }
+    }
+
+    pub fn rouse(&self) {
+        // Pairs with the fence after arming: see `bell`.
+        fence(SeqCst);
+        if self.bell.rouse() {
+            self.wake();
+        }
+    }
+
+    fn wake(&self) {
+        // A full socket wakes the peer as well as one more byte would, and a dead peer is noticed by reading.
+        let _ = rustix::net::send(&self.socket, &[0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
     }
 }
 
@@ -164,6 +176,10 @@ impl Receiver for RingReceiver {
         self.consumer.read_payload(into);
         self.release();
         Ok(into.len())
+    }
+
+    fn holds_more(&self) -> bool {
+        self.watch.incoming[self.lane & 1].has_record(self.consumer.position())
     }
 
     fn peek(&mut self) -> Option<Reader<'_>> {

@@ -27,7 +27,7 @@ use self::lanes::{Remote, Watch};
 use self::regions::{Process, ProcessRegions};
 use self::segment::Segment;
 use crate::system::{Epoll, host_id, random_bytes};
-use crate::{Driver, Effort, Events, Lane, Link, LinkEvent, LinkId, Profile, Ready, Regions};
+use crate::{Driver, Effort, Events, Lane, Link, LinkEvent, LinkId, Profile, Ready, Regions, Wake};
 
 const PROFILE: Profile = Profile {
     rail: 0,
@@ -66,6 +66,7 @@ pub struct Shm {
     links: Slab<State>,
     hot: Vec<Hot>,
     polls: u32,
+    armed: Option<Wake>,
 }
 
 enum State {
@@ -104,7 +105,18 @@ impl Shm {
         epoll.add(&listener, LISTENER, EventFlags::IN)?;
         let (bell, bell_fd) = Bell::create()?;
         let (epoll, links) = (Arc::new(epoll), Slab::new());
-        Ok(Shm { host: host_id()?, name, listener, epoll, bell, bell_fd, links, hot: Vec::new(), polls: 0 })
+        Ok(Shm {
+            host: host_id()?,
+            name,
+            listener,
+            epoll,
+            bell,
+            bell_fd,
+            links,
+            hot: Vec::new(),
+            polls: 0,
+            armed: None,
+        })
     }
 
     fn await_greeting(&mut self, socket: OwnedFd, segment: Option<Segment>) -> io::Result<LinkId> {
@@ -161,6 +173,7 @@ impl Shm {
     fn serve_socket(&mut self, id: LinkId, events: &mut Events) {
         if let State::Open { watch, .. } = &self.links[id] {
             let socket = &remote(watch).socket;
+            events.roused |= self.armed.is_some();
             if !matches!(
                 rustix::net::recv(socket, &mut [0], RecvFlags::DONTWAIT),
                 Ok((1.., _)) | Err(rustix::io::Errno::AGAIN)
@@ -269,16 +282,27 @@ impl Driver for Shm {
         Some(self.epoll.descriptor())
     }
 
-    fn arm(&mut self) -> bool {
-        self.bell.set_asleep(true);
-        self.hot.iter().for_each(|link| set_armed(&link.watch, true));
+    fn rouse(&mut self, id: LinkId) {
+        if let State::Open { watch, .. } = &self.links[id] {
+            remote(watch).rouse();
+        }
+    }
+
+    fn arm(&mut self, wake: Wake) -> bool {
+        self.armed = Some(wake);
+        self.bell.set_asleep(self.armed);
+        if wake == Wake::Always {
+            self.hot.iter().for_each(|link| set_armed(&link.watch, true));
+        }
         fence(SeqCst);
         !self.bell.has_rung() && self.hot.iter().all(|link| link.watch.ready().is_empty())
     }
 
     fn disarm(&mut self) {
-        self.bell.set_asleep(false);
-        self.hot.iter().for_each(|link| set_armed(&link.watch, false));
+        self.bell.set_asleep(None);
+        if self.armed.take() == Some(Wake::Always) {
+            self.hot.iter().for_each(|link| set_armed(&link.watch, false));
+        }
     }
 
     fn close(&mut self, id: LinkId) -> bool {

@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 pub use self::model::Model;
 pub use self::world::Transit;
 use self::world::World;
-use crate::{Driver, Effort, Events, Lane, Link, LinkEvent, LinkId};
+use crate::{Driver, Effort, Events, Lane, Link, LinkEvent, LinkId, Wake};
 
 /// A simulated network. Clones are handles to the same one.
 #[derive(Clone)]
@@ -101,7 +101,7 @@ impl Driver for Sim {
         None
     }
 
-    fn arm(&mut self) -> bool {
+    fn arm(&mut self, _wake: Wake) -> bool {
         let node = &self.network.0.lock().nodes[self.node];
         node.ready.is_empty() && node.opened.is_empty()
     }

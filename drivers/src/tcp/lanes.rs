@@ -160,4 +160,8 @@ impl Receiver for TcpReceiver {
         self.payload_left -= count;
         Ok(count)
     }
+
+    fn holds_more(&self) -> bool {
+        self.start < self.end
+    }
 }

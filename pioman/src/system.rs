@@ -1,0 +1,112 @@
+//! The ways in which Linux lets a thread sleep, and be woken promptly.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+
+use rustix::event::epoll::{self, EventData, EventFlags};
+use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd};
+use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime};
+use smallvec::SmallVec;
+
+use crate::Grade;
+
+/// The descriptors of a source, and what else ends a sleep on them.
+pub(crate) struct Sleep {
+    descriptors: Vec<OwnedFd>,
+    /// A leader's, by grade, so that one which is losing the lead does not share it with the next.
+    alarms: [OwnedFd; 3],
+    /// The background thread's: the timer, and the descriptors while it attends to them.
+    epoll: OwnedFd,
+    timer: OwnedFd,
+}
+
+const TIMER: u64 = 0;
+const SOURCE: u64 = 1;
+
+impl Sleep {
+    pub fn new(descriptors: Vec<OwnedFd>) -> io::Result<Sleep> {
+        let alarm = || eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK | EventfdFlags::SEMAPHORE);
+        let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+        let timer = timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
+        // Each expiry is reported once, so it need not be read.
+        epoll::add(&epoll, &timer, EventData::new_u64(TIMER), EventFlags::IN | EventFlags::ET)?;
+        for descriptor in &descriptors {
+            epoll::add(&epoll, descriptor, EventData::new_u64(SOURCE), EventFlags::ONESHOT)?;
+        }
+        Ok(Sleep { descriptors, alarms: [alarm()?, alarm()?, alarm()?], epoll, timer })
+    }
+
+    /// Sleeps until a descriptor is readable, the grade's alarm rings, or `limit` passes. It may end sooner.
+    pub fn as_leader(&self, grade: Grade, limit: Option<Duration>) {
+        let all = self.descriptors.iter().chain([&self.alarms[grade as usize]]);
+        let mut watched: SmallVec<[PollFd<'_>; 8]> = all.map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+        let _ = rustix::event::poll(&mut watched, limit.and_then(|limit| limit.try_into().ok()).as_ref());
+    }
+
+    /// Rings an alarm, until it has been silenced as often.
+    pub fn ring(&self, grade: Grade) {
+        // Only a full counter refuses, and then the alarm is ringing anyway.
+        let _ = rustix::io::write(&self.alarms[grade as usize], &1_u64.to_ne_bytes());
+    }
+
+    pub fn silence(&self, grade: Grade) {
+        let _ = rustix::io::read(&self.alarms[grade as usize], &mut [0; 8]);
+    }
+
+    /// Sleeps until the timer expires or an attended descriptor is readable. Gives whether it was the timer alone.
+    pub fn in_background(&self) -> bool {
+        let mut space = [const { std::mem::MaybeUninit::uninit() }; 8];
+        let events = epoll::wait(&self.epoll, &mut space, None);
+        events.is_ok_and(|(events, _)| events.iter().all(|event| event.data.u64() == TIMER))
+    }
+
+    /// Sets whether the descriptors end the background thread's sleep, even one that has begun.
+    pub fn attend(&self, attends: bool) {
+        let flags = if attends { EventFlags::IN } else { EventFlags::ONESHOT };
+        for descriptor in &self.descriptors {
+            epoll::modify(&self.epoll, descriptor, EventData::new_u64(SOURCE), flags).expect("it is in the set");
+        }
+    }
+
+    /// Replaces the background thread's timer, which expires once.
+    pub fn set_timer(&self, after: Duration) {
+        // A time of zero would stop the timer.
+        let it_value = after.clamp(Duration::from_nanos(1), Duration::from_secs(u32::MAX.into())).try_into();
+        let value = Itimerspec { it_interval: Timespec::default(), it_value: it_value.expect("it is clamped") };
+        timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &value).expect("the time is valid");
+    }
+}
+
+/// While it lives, its thread asks for short time slices.
+///
+/// From Linux 6.12, such a thread preempts those with longer ones when it wakes, though it gets no more of the CPU in
+/// all. That needs no privilege, and earlier kernels ignore it.
+pub(crate) struct Prompt(Option<libc::sched_attr>);
+
+/// The shortest that Linux allows, in nanoseconds.
+const SHORT_SLICE: u64 = 100_000;
+
+#[allow(unsafe_code)]
+impl Prompt {
+    pub fn begin() -> Prompt {
+        // SAFETY: the fields are numbers.
+        let mut before: libc::sched_attr = unsafe { std::mem::zeroed() };
+        // SAFETY: the kernel writes at most the size that it is given.
+        let known =
+            unsafe { libc::syscall(libc::SYS_sched_getattr, 0, &mut before, size_of::<libc::sched_attr>(), 0) } == 0;
+        let gains = known && before.sched_policy == libc::SCHED_OTHER as u32 && before.sched_runtime > SHORT_SLICE;
+        Prompt((gains && Prompt::set(&libc::sched_attr { sched_runtime: SHORT_SLICE, ..before })).then_some(before))
+    }
+
+    fn set(attributes: &libc::sched_attr) -> bool {
+        // SAFETY: the kernel reads the size that it put in the attributes.
+        unsafe { libc::syscall(libc::SYS_sched_setattr, 0, attributes, 0) == 0 }
+    }
+}
+
+impl Drop for Prompt {
+    fn drop(&mut self) {
+        self.0.as_ref().map(Prompt::set);
+    }
+}

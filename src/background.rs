@@ -1,0 +1,94 @@
+//! A session's progress thread.
+
+use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::{env, io, ptr};
+
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use stratos_pioman::Server;
+
+use crate::engine::{self, Engine};
+use crate::shared::run_callbacks;
+use crate::{Error, Result};
+
+const VARIABLE: &str = "STRATOS_PROGRESS";
+
+/// The thread that advances a session's transfers while the program makes no call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ProgressThread {
+    /// On the CPUs that the thread which makes the session may use.
+    #[default]
+    Auto,
+    /// There is none: messages move only inside calls, such as [`Session::progress`](crate::Session::progress).
+    Off,
+    /// On this CPU, which must be one of those.
+    OnCpu(usize),
+}
+
+impl ProgressThread {
+    pub(crate) fn from_env() -> Result<ProgressThread> {
+        let value = env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().trim().to_lowercase();
+        match (value.as_str(), value.parse()) {
+            ("" | "auto", _) => Ok(ProgressThread::Auto),
+            ("off", _) => Ok(ProgressThread::Off),
+            (_, Ok(cpu)) => Ok(ProgressThread::OnCpu(cpu)),
+            _ => Err(Error::invalid(format!("{VARIABLE} is {value:?}; give it auto, off or the number of a CPU"))),
+        }
+    }
+
+    /// Refuses a CPU that the launcher or the container has not given.
+    pub(crate) fn check(self) -> Result<ProgressThread> {
+        let ProgressThread::OnCpu(cpu) = self else { return Ok(self) };
+        let allowed = sched_getaffinity(None).map_err(|error| Error::system("read the CPU set", error))?;
+        let allowed: Vec<_> = (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).collect();
+        if allowed.contains(&cpu) {
+            return Ok(self);
+        }
+        Err(Error::invalid(format!("the progress thread cannot have CPU {cpu}; those allowed are {allowed:?}")))
+    }
+
+    pub(crate) fn start(self, server: &Arc<Server<Engine>>) -> Result<Option<JoinHandle<()>>> {
+        if self == ProgressThread::Off {
+            return Ok(None);
+        }
+        server.lock().start_background();
+        let server = server.clone();
+        let run = move || {
+            self.place();
+            // The panic has been printed, and there is no call for it to come out of.
+            server
+                .serve(engine::step, |engine| catch_unwind(AssertUnwindSafe(|| run_callbacks(engine))).unwrap_or(true));
+        };
+        let spawned = without_signals(|| thread::Builder::new().name("stratos-bg".into()).spawn(run));
+        spawned.map(Some).map_err(|error| Error::system("start the progress thread", error))
+    }
+
+    fn place(self) {
+        if let ProgressThread::OnCpu(cpu) = self {
+            let mut set = CpuSet::new();
+            set.set(cpu);
+            // It fails only if the CPU has been taken away since it was checked, and then any other will do.
+            let _ = sched_setaffinity(None, &set);
+        }
+    }
+}
+
+/// A thread that is started in `spawn` gets none of the program's signals, but for those of its own faults.
+fn without_signals<T>(spawn: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each set is filled before it is read, and these calls fail only on arguments that are not valid.
+    unsafe {
+        libc::sigfillset(blocked.as_mut_ptr());
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGSYS] {
+            libc::sigdelset(blocked.as_mut_ptr(), fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, blocked.as_ptr(), before.as_mut_ptr());
+    }
+    let spawned = spawn();
+    // SAFETY: as above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
+    spawned
+}
