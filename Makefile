@@ -14,3 +14,18 @@ lint:
 
 packages:
 	@scripts/install-packages $(PACKAGES)
+
+# The loom models swap a module in each of these crates, so they have a build of their own.
+LOOM := RUSTFLAGS='--cfg loom' CARGO_TARGET_DIR=target/loom
+MODELS := -p stratos-pioman -p stratos-drivers --lib --locked
+
+.PHONY: test-loom lint-loom
+test: test-loom
+lint: lint-loom
+
+# A model that fails may abort the process, and captured output would be lost with it.
+test-loom: packages
+	$(LOOM) timeout 1200 cargo test $(MODELS) models:: -- --nocapture --test-threads=1
+
+lint-loom:
+	$(LOOM) cargo clippy $(MODELS) --profile test -- -D warnings

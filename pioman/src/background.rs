@@ -4,8 +4,9 @@
 //! *lease*, and the thread takes over at the end of the first lease in which no caller has been active.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use crate::sync::{Instant, thread};
 use crate::system::Prompt;
 use crate::{Guard, Interest, Look, Polled, Server, Source};
 
@@ -204,7 +205,7 @@ impl<S: Source> Guard<'_, S> {
                 return (worked, false);
             }
             if polled == Polled::Held {
-                self.unlocked(std::thread::yield_now);
+                self.unlocked(thread::yield_now);
             }
             self.give_way();
             let active = self.server.activity.load(Relaxed) != activity && !self.state.background.left_alone;

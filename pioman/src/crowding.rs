@@ -1,6 +1,8 @@
 //! Whether others want a waiter's core, as told by how long it is kept off it.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use crate::sync::Instant;
 
 /// A yield that takes longer has run another thread.
 const EMPTY_YIELD: Duration = Duration::from_micros(2);

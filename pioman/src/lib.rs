@@ -29,7 +29,12 @@
 mod background;
 mod crowding;
 mod followers;
+#[cfg(all(test, loom))]
+mod models;
 mod server;
+#[cfg_attr(all(test, loom), path = "models/sync.rs")]
+mod sync;
+#[cfg_attr(all(test, loom), path = "models/system.rs")]
 mod system;
 mod wait;
 

@@ -3,20 +3,19 @@
 use std::io;
 use std::ops::{Deref, DerefMut};
 use std::os::fd::OwnedFd;
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
-
-use parking_lot::{Mutex, MutexGuard};
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use crate::background::Background;
 use crate::crowding::Crowding;
 use crate::followers::Followers;
+use crate::sync::thread::{self, Thread};
+use crate::sync::{AtomicU32, Instant, Mutex, MutexGuard, spins};
 use crate::system::Sleep;
 use crate::{Grade, Interest, Source, Waiter};
 
 /// How long a spinning leader stands aside for threads that want the lock, in spins.
-const COURTESY: u32 = 64;
+const COURTESY: u32 = spins(64);
 
 /// A [`Source`] that threads share and wait on.
 pub struct Server<S> {

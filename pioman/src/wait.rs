@@ -1,20 +1,21 @@
 //! The waiting loop: poll, spin, yield, sleep.
 
 use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::server::Seat;
+use crate::sync::{Instant, spins, thread};
 use crate::system::Prompt;
 use crate::{Guard, Source};
 
 /// Polls between two readings of the clock, which costs as much as several of them.
-const POLLS_PER_TICK: u32 = 128;
+const POLLS_PER_TICK: u32 = spins(128);
 
 /// A poll that moved bulk data counts as this many.
 const LONG_POLL: u32 = 32;
 
 /// The most polls in a [`Guard::spin`]: a few microseconds, beside which a wait's own overhead no longer counts.
-const SPINS: u32 = 256;
+const SPINS: u32 = spins(256);
 
 /// How often a poll is thorough. Trades the time to notice a new or dead peer against system calls while busy.
 const THOROUGH_EVERY: Duration = Duration::from_micros(250);
@@ -208,7 +209,7 @@ impl<'a, S: Source> Wait<'_, 'a, S> {
         let (look, crowding) = (self.guard.look_at(now), &mut self.guard.state.crowding);
         if polled != Polled::Idle {
             if polled == Polled::Held {
-                self.guard.unlocked(std::thread::yield_now)
+                self.guard.unlocked(thread::yield_now)
             } else {
                 self.guard.give_way()
             }
@@ -229,7 +230,7 @@ impl<'a, S: Source> Wait<'_, 'a, S> {
             *seen = Instant::now();
             return Look::Thorough;
         } else if !taken && (crowding.shared || idle >= YIELD_AFTER) {
-            self.guard.unlocked(std::thread::yield_now);
+            self.guard.unlocked(thread::yield_now);
             *seen = Instant::now();
             self.guard.state.crowding.note_yield(now, *seen);
             self.guard.state.crowding.note_gap(now, *seen);
@@ -254,7 +255,7 @@ impl<S: Source> Drop for Wait<'_, '_, S> {
         if state.leader.is_none() && !state.followers.is_empty() {
             self.guard.share_news();
             // If the heir leaves without leading, it comes through here too.
-            self.guard.state.followers.take_heir().inspect(std::thread::Thread::unpark);
+            self.guard.state.followers.take_heir().inspect(thread::Thread::unpark);
         }
     }
 }

@@ -7,9 +7,10 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
 use super::mapping::Mapping;
+use super::sync::AtomicU64;
 use crate::Wake;
 
 pub(super) const BITS: usize = 64;

@@ -4,13 +4,14 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use rustix::net::SendFlags;
 
 use super::bell::Bell;
 use super::ring::{Consumer, Producer, Ring};
 use super::segment::Segment;
+use super::sync::fence;
 use crate::system::hung_up;
 use crate::{Frame, Lane, Link, Reader, Ready, Receiver, Regions, Sender, ShortHead, Writer};
 

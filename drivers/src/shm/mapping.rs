@@ -38,6 +38,8 @@ impl Mapping {
         // SAFETY: the kernel picks the address, so nothing is replaced.
         let start = unsafe { mm::mmap(ptr::null_mut(), len, access, MapFlags::SHARED, fd, 0)? };
         let mapping = Mapping { start: NonNull::new(start.cast()).expect("mmap gives no null"), len };
+        #[cfg(all(test, loom))]
+        super::sync::note_mapping(fd, start.addr(), len);
         // SAFETY: the range is this mapping, and the advice changes nothing in this process.
         unsafe { mm::madvise(start, len, Advice::LinuxDontFork)? };
         Ok(mapping)

@@ -7,16 +7,19 @@ mod bell;
 mod copy;
 pub(crate) mod lanes;
 pub(crate) mod mapping;
+#[cfg(all(test, loom))]
+mod models;
 mod regions;
 pub(crate) mod ring;
 pub(crate) mod segment;
 mod setup;
+#[cfg_attr(all(test, loom), path = "models/sync.rs")]
+mod sync;
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
-use std::sync::atomic::fence;
 
 use rustix::event::epoll::EventFlags;
 use rustix::net::RecvFlags;
@@ -26,6 +29,7 @@ use self::bell::Bell;
 use self::lanes::{Remote, Watch};
 use self::regions::{Process, ProcessRegions};
 use self::segment::Segment;
+use self::sync::fence;
 use crate::system::{Epoll, host_id, random_bytes};
 use crate::{Driver, Effort, Events, Lane, Link, LinkEvent, LinkId, Profile, Ready, Regions, Wake};
 

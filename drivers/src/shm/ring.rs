@@ -7,10 +7,11 @@
 use std::io;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
 use super::copy::{stream_in, stream_out};
 use super::mapping::Mapping;
+use super::sync::AtomicU64;
 use crate::system::invalid;
 use crate::{Frame, Reader, ShortHead, Writer};
 
@@ -346,6 +347,9 @@ pub(crate) struct Record {
     header: Header,
 }
 
+#[cfg(all(test, loom))]
+#[path = "models/ring.rs"]
+mod models;
 #[cfg(test)]
 #[path = "ring_tests.rs"]
 mod tests;

@@ -3,10 +3,11 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::AtomicU64;
 
 use super::mapping::Mapping;
 use super::ring::Ring;
+use super::sync::AtomicU32;
 use crate::Lane;
 
 /// By lane. A larger ring rides out longer hiccups; a smaller one stays in cache and costs less per link.

@@ -1,0 +1,154 @@
+//! Leaders and followers, with no background thread.
+
+use std::time::Duration;
+
+use ntest::timeout;
+
+use super::kernel::{self, explore};
+use super::mailbox::{Kind, Rig, poll};
+use crate::sync::Instant;
+use crate::{Grade, Look, Waiter};
+
+/// One thread waits for letter 1, at each grade, while another runs `cause`.
+fn against_a_leader(cause: fn(&Rig)) {
+    for grade in [Grade::Low, Grade::Normal, Grade::High] {
+        explore(4, move || {
+            // Short enough that a normal wait yields before it sleeps.
+            kernel::with(|kernel| kernel.stride = Duration::from_micros(150));
+            let rig = Rig::new();
+            let leader = rig.waiter(1, grade);
+            cause(&rig);
+            leader.join().unwrap();
+            rig.assert_at_rest();
+        });
+    }
+}
+
+#[test]
+#[timeout(300_000)]
+fn an_event_reaches_a_leader_at_any_point_on_its_way_to_sleep() {
+    against_a_leader(|rig| rig.send(1, Kind::Plain));
+}
+
+#[test]
+#[timeout(300_000)]
+fn news_made_under_the_lock_reaches_a_leader() {
+    against_a_leader(|rig| rig.server.lock().read.push(1));
+}
+
+#[test]
+#[timeout(300_000)]
+fn a_leader_hears_of_an_event_that_another_caller_takes() {
+    against_a_leader(|rig| {
+        rig.send(1, Kind::Bulky);
+        poll(&mut rig.server.lock(), Look::Thorough);
+    });
+}
+
+#[test]
+#[timeout(300_000)]
+fn a_leader_is_woken_before_a_caller_works_without_the_lock() {
+    for away in [false, true] {
+        explore(4, move || {
+            let rig = Rig::new();
+            let leader = rig.waiter(1, Grade::Low);
+            let mut mailbox = rig.server.lock();
+            mailbox.read.push(1);
+            let work = || leader.join().unwrap();
+            if away { mailbox.away(work) } else { mailbox.unlocked(work) }
+        });
+    }
+}
+
+/// Two threads wait, and the second letter is sent only once the first one's waiter has left.
+fn one_after_the_other(preemptions: usize, grades: [Grade; 2], kind: Kind) {
+    explore(preemptions, move || {
+        let rig = Rig::new();
+        for (key, waiter) in [1, 2].map(|key| (key, rig.waiter(key, grades[key as usize - 1]))) {
+            rig.send(key, kind);
+            waiter.join().unwrap();
+        }
+        rig.assert_at_rest();
+    });
+}
+
+#[test]
+#[timeout(300_000)]
+fn a_leader_wakes_the_follower_whose_key_is_over_or_leaves_it_the_lead() {
+    one_after_the_other(3, [Grade::Low; 2], Kind::Plain);
+    one_after_the_other(2, [Grade::Normal; 2], Kind::Plain);
+}
+
+#[test]
+#[timeout(300_000)]
+fn no_wake_up_is_lost_when_a_poll_releases_the_lock() {
+    for grades in [[Grade::Low; 2], [Grade::Low, Grade::High], [Grade::High, Grade::Low]] {
+        one_after_the_other(2, grades, Kind::Bulky);
+    }
+}
+
+#[test]
+#[timeout(300_000)]
+fn an_heir_that_leaves_without_leading_passes_the_lead_on() {
+    explore(2, || {
+        let rig = Rig::new();
+        let [heir, last] = [2, 3].map(|key| rig.waiter(key, Grade::Low));
+        rig.send(1, Kind::Plain);
+        rig.wait_for(1, Grade::Low);
+        rig.server.lock().read.push(2);
+        heir.join().unwrap();
+        rig.send(3, Kind::Plain);
+        last.join().unwrap();
+        rig.assert_at_rest();
+    });
+}
+
+#[test]
+#[timeout(300_000)]
+fn a_wait_that_runs_out_of_time_strands_no_other() {
+    for grade in [Grade::Low, Grade::High] {
+        explore(3, move || {
+            let rig = Rig::new();
+            let patient = rig.waiter(1, Grade::Low);
+            let deadline = Some(Instant::now() + Duration::from_millis(7));
+            assert!(!rig.wait(Waiter { grade, deadline, key: None }));
+            rig.send(1, Kind::Plain);
+            patient.join().unwrap();
+            rig.assert_at_rest();
+        });
+    }
+}
+
+#[test]
+#[timeout(300_000)]
+fn a_higher_grade_takes_the_lead_from_a_sleeper_whichever_ends_first() {
+    for keys in [[1, 2], [2, 1]] {
+        explore(3, move || {
+            let rig = Rig::new();
+            let low = rig.waiter(keys[0], Grade::Low);
+            rig.until_armed();
+            let mut waiters = [(keys[0], low), (keys[1], rig.waiter(keys[1], Grade::High))];
+            waiters.sort_by_key(|(key, _)| *key);
+            for (key, waiter) in waiters {
+                rig.send(key, Kind::Plain);
+                waiter.join().unwrap();
+            }
+            rig.assert_at_rest();
+        });
+    }
+}
+
+#[test]
+#[timeout(300_000)]
+fn a_deposed_sleeper_and_a_later_leader_of_its_grade_can_share_an_alarm() {
+    explore(3, || {
+        let rig = Rig::new();
+        let deposed = rig.waiter(1, Grade::Low);
+        rig.until_armed();
+        let peer = rig.spawn(|rig| [2, 3, 1].into_iter().for_each(|key| rig.send(key, Kind::Plain)));
+        rig.wait_for(2, Grade::High);
+        rig.wait_for(3, Grade::Low);
+        [deposed, peer].into_iter().for_each(|thread| thread.join().unwrap());
+        rig.assert_at_rest();
+    });
+}
