@@ -25,11 +25,13 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod placement;
 mod server;
 mod wait;
 
 use std::time::Duration;
 
+pub use placement::place_near;
 pub use server::{Guard, Server};
 pub use wait::{Look, Polled};
 
