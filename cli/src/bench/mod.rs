@@ -25,7 +25,7 @@ use stratos::Strategy;
 
 pub use self::args::{Benchmark, EXAMPLES};
 use self::pair::Pair;
-use crate::run::Job;
+use crate::run::{Bind, Job};
 
 /// Runs `benchmark` as one rank of the launcher's job or, with no launcher, as a job of its own.
 pub fn run(benchmark: &Benchmark) -> Result<ExitCode> {
@@ -61,5 +61,5 @@ pub fn run(benchmark: &Benchmark) -> Result<ExitCode> {
 fn launch() -> Result<ExitCode> {
     let program = env::current_exe().context("cannot find this program, to start its two ranks")?.into();
     let args = env::args_os().skip(1).collect();
-    Job { ranks: 2, program, args, env: Vec::new(), keep_going: false, inherit_stderr: true }.run()
+    Job { ranks: 2, program, args, env: Vec::new(), bind: Bind::None, keep_going: false, inherit_stderr: true }.run()
 }

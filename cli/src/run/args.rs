@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::{Job, MAX_RANKS};
+use super::{Bind, Job, MAX_RANKS};
 
 /// The end of the help text.
 pub const EXAMPLE: &str = "Example:\n  stratos run -n 4 ./solver --steps 100";
@@ -13,6 +13,10 @@ pub struct Args {
     /// How many ranks to start
     #[arg(short = 'n', long, value_name = "N", value_parser = parse_ranks, allow_negative_numbers = true)]
     ranks: usize,
+
+    /// Which CPUs each rank may run on
+    #[arg(long, value_enum, value_name = "TO", default_value_t)]
+    bind: Bind,
 
     /// Let the other ranks go on when one fails
     #[arg(long)]
@@ -30,8 +34,8 @@ fn parse_ranks(text: &str) -> Result<usize, String> {
 }
 
 impl From<Args> for Job {
-    fn from(Args { ranks, keep_going, mut command }: Args) -> Self {
+    fn from(Args { ranks, bind, keep_going, mut command }: Args) -> Self {
         let program = command.remove(0);
-        Self { ranks, program, args: command, env: Vec::new(), keep_going, inherit_stderr: false }
+        Self { ranks, program, args: command, env: Vec::new(), bind, keep_going, inherit_stderr: false }
     }
 }

@@ -4,6 +4,7 @@
 //! that a stalled reader holds up neither signals nor PMI.
 
 mod args;
+mod bind;
 mod descriptors;
 mod family;
 mod output;
@@ -19,6 +20,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 pub use args::{Args, EXAMPLE};
+pub use bind::Bind;
 
 /// More than any one host has cores for, and few enough that a typing slip does not exhaust its memory.
 const MAX_RANKS: usize = 4096;
@@ -34,6 +36,8 @@ pub struct Job {
     pub args: Vec<OsString>,
     /// Added to the environment that the ranks inherit.
     pub env: Vec<(OsString, OsString)>,
+    /// Which CPUs each rank may run on.
+    pub bind: Bind,
     /// Lets the other ranks go on when one fails.
     pub keep_going: bool,
     /// Gives rank 0 the launcher's own stderr in place of a pipe, so that it can draw on the terminal.
@@ -49,7 +53,8 @@ impl Job {
     /// thread, and no child whose status it needs.
     pub fn run(&self) -> Result<ExitCode> {
         ensure!((1..=MAX_RANKS).contains(&self.ranks), "a job has 1 to {MAX_RANKS} ranks, not {}", self.ranks);
+        let places = self.bind.places()?;
         let limit = descriptors::Limit::raise_for(self.ranks)?;
-        supervisor::run(self, &limit).map(ExitCode::from)
+        supervisor::run(self, &limit, &places).map(ExitCode::from)
     }
 }

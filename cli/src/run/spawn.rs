@@ -13,7 +13,9 @@ use std::process::{Command, Stdio};
 use nix::sys::signal::SigSet;
 use rustix::io::Errno;
 use rustix::process::{Pid, Resource, Rlimit, Signal, getpid, getppid, set_parent_process_death_signal, setrlimit};
+use rustix::thread::sched_setaffinity;
 
+use super::bind::Places;
 use super::family::Mark;
 use super::{Job, descriptors};
 
@@ -29,20 +31,21 @@ pub struct Spawner<'a> {
     job: &'a Job,
     name: &'a str,
     limit: Rlimit,
+    places: &'a Places,
     /// Holds the number that becomes `PMI_FD` in every rank, so that it displaces no inherited descriptor.
     placeholder: File,
 }
 
 impl<'a> Spawner<'a> {
     /// Call this before opening anything else: `sh` can only name descriptors below 10.
-    pub fn new(job: &'a Job, name: &'a str, limit: Rlimit) -> io::Result<Self> {
-        Ok(Self { job, name, limit, placeholder: File::open("/dev/null")? })
+    pub fn new(job: &'a Job, name: &'a str, limit: Rlimit, places: &'a Places) -> io::Result<Self> {
+        Ok(Self { job, name, limit, places, placeholder: File::open("/dev/null")? })
     }
 
     pub fn start(&self, rank: usize, mask: SigSet, mark: Option<Mark>) -> io::Result<Started> {
         let (pmi, ranks_end) = UnixStream::pair()?;
         let (socket, pmi_fd) = (ranks_end.as_raw_fd(), self.placeholder.as_raw_fd());
-        let (launcher, limit) = (getpid(), self.limit);
+        let (launcher, limit, cpus) = (getpid(), self.limit, self.places.of(rank));
         let prepare = move || {
             set_parent_process_death_signal(Some(Signal::KILL))?;
             // The launcher may have died before the request above.
@@ -55,6 +58,10 @@ impl<'a> Spawner<'a> {
             }
             if let Some(mark) = mark {
                 mark.apply();
+            }
+            // Before `exec`, so that every thread of the rank inherits the set and first touches its memory there.
+            if let Some(cpus) = &cpus {
+                sched_setaffinity(None, cpus)?;
             }
             setrlimit(Resource::Nofile, limit)?;
             Ok(mask.thread_set_mask()?)

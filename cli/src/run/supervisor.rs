@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
 
+use super::bind::Places;
 use super::family::Family;
 use super::output::{Output, Stream};
 use super::pmi::{Incident, Server};
@@ -43,9 +44,9 @@ struct Supervisor {
 }
 
 /// Runs `job` to its end and returns its exit status.
-pub fn run(job: &Job, limit: &descriptors::Limit) -> Result<u8> {
+pub fn run(job: &Job, limit: &descriptors::Limit, places: &Places) -> Result<u8> {
     let name = format!("stratos_{}", process::id());
-    let spawner = Spawner::new(job, &name, limit.original).context("cannot open /dev/null")?;
+    let spawner = Spawner::new(job, &name, limit.original, places).context("cannot open /dev/null")?;
     let mut supervisor = Supervisor::new(job, &name).context("cannot set up the job")?;
     supervisor.start(&spawner, job.ranks).context("cannot start the job")?;
     supervisor.supervise().context("cannot supervise the job")?;
