@@ -1,16 +1,23 @@
 # Rust needs a linker, and the tests drive the command with a shell and the core utilities.
-PACKAGES := gcc libc6-dev bash coreutils
+# The feature `hwloc` finds its library through pkg-config, which also has it link to udev.
+PACKAGES := gcc libc6-dev bash coreutils libhwloc-dev libudev-dev pkg-config
 
-.PHONY: test lint packages
+.PHONY: test lint install packages
 
 # Each test has its own time limit; this one also covers the examples in the docs.
+# The second line runs the tests that expect something else of the default build.
 test: packages
-	timeout 3000 cargo test --workspace --locked
+	timeout 3000 cargo test --workspace --locked --features hwloc
+	timeout 1000 cargo test --workspace --locked --test bind --test placement
 
-lint:
+lint: packages
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
-	RUSTDOCFLAGS='-D warnings' cargo doc --workspace --no-deps --locked
+	cargo clippy --workspace --all-targets --locked --features hwloc -- -D warnings
+	RUSTDOCFLAGS='-D warnings' cargo doc --workspace --no-deps --locked --features hwloc
+
+install: packages
+	cargo install --path cli --locked --features hwloc
 
 packages:
 	@scripts/install-packages $(PACKAGES)
