@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::process::{Command, Output, Stdio};
+use std::thread::available_parallelism;
 
 use ntest::timeout;
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
@@ -13,11 +14,13 @@ const STRATOS: &str = env!("CARGO_BIN_EXE_stratos");
 const DRIVERS: [&str; 2] = ["shm", "tcp"];
 
 /// Each benchmark with little to do, and a header of its table.
-const BRIEF: [(&str, &str); 4] = [
+const BRIEF: [(&str, &str); 6] = [
     ("pingpong --sizes 4 --bare", "aggregate"),
     ("priority --sizes 64K", "worst"),
     ("tail --bulk 256K", "p99.9"),
     ("rate --sizes 8", "messages/s"),
+    ("overlap --sizes 64K", "hidden"),
+    ("reactivity --sizes 8 --threads 1", "eventfd"),
 ];
 
 fn stratos() -> Command {
@@ -155,10 +158,11 @@ fn tail_gives_ordered_percentiles_and_the_bulk_rate_for_each_policy() {
 
 #[test]
 #[timeout(300_000)]
-fn rate_gives_message_rates_and_then_shares_beside_what_was_asked() {
+fn rate_gives_message_rates_and_then_shares_and_then_the_rates_of_threads() {
     for driver in DRIVERS {
         let records = records("rate --sizes 0,8,100K", driver);
-        let (messages, shares) = records.split_at(6);
+        let (messages, rest) = records.split_at(6);
+        let (shares, threads) = rest.split_at(12);
         let cases = product(&["messages", "0 8 102400", "stratos aggregate"]);
         assert_eq!(columns(messages, &["test", "size", "strategy"]), cases);
         assert!(messages.iter().all(|record| number(record, "messages_s") > 0.0));
@@ -170,7 +174,74 @@ fn rate_gives_message_rates_and_then_shares_beside_what_was_asked() {
         for record in shares {
             assert!(number(record, "mb_s") > 0.0 && (0.0..=1.0).contains(&number(record, "share")), "{record}");
         }
+
+        let cases = product(&["threads", "8", "true false", "1 8"]);
+        assert_eq!(columns(threads, &["test", "size", "pinned", "threads"]), cases);
+        for [one, eight] in threads.as_chunks().0 {
+            assert!(number(one, "messages_s") > 0.0 && number(one, "ratio") == 1.0, "{one}");
+            assert_close(number(eight, "ratio"), number(eight, "messages_s") / number(one, "messages_s"));
+        }
     }
+}
+
+#[test]
+#[timeout(300_000)]
+fn overlap_compares_each_sleeper_with_the_plain_transfer_and_then_times_a_compute_loop() {
+    for driver in DRIVERS {
+        let records = records("overlap --sizes 0,1M", driver);
+        let (transfers, loops) = records.split_at(32);
+        let cases = product(&["transfer", "0 1048576", "open first", "nobody sender receiver both", "on off"]);
+        assert_eq!(columns(transfers, &["test", "size", "link", "sleeper", "thread"]), cases);
+        for (plain, slept) in transfers.chunks(8).map(|group| group.split_at(2)) {
+            assert_eq!(columns(plain, &["sleep_us", "hidden"]), ["null null"; 2]);
+            for (record, plain) in slept.iter().zip(plain.iter().cycle()) {
+                assert!(
+                    number(record, "sleep_us") >= 10_000.0 && record["plain_us"] == plain["exposed_us"],
+                    "{record}"
+                );
+                let left = number(record, "exposed_us") / number(record, "plain_us");
+                assert_close(2.0 - number(record, "hidden"), 1.0 + left);
+            }
+            assert_eq!(columns(&slept[..2], &["exposed_us"]), columns(&slept[..2], &["sender_us"]));
+            assert_eq!(columns(&slept[2..4], &["exposed_us"]), columns(&slept[2..4], &["receiver_us"]));
+        }
+        assert_eq!(columns(loops, &["test", "thread"]), ["compute on", "compute off"]);
+        assert_close(number(&loops[0], "ratio"), number(&loops[0], "steps_s") / number(&loops[1], "steps_s"));
+    }
+}
+
+#[test]
+#[timeout(300_000)]
+fn reactivity_gives_each_grade_and_both_baselines_for_each_load() {
+    for driver in DRIVERS {
+        let records = records("reactivity --sizes 0,300K --threads 3,0,3", driver);
+        assert_eq!(records.len(), 18);
+        for (load, threads) in records.chunks(9).zip(["0", "3"]) {
+            let keys = ["threads", "size", "case"];
+            assert_eq!(columns(&load[..1], &keys), [format!("{threads} null eventfd")]);
+            assert_eq!(columns(&load[1..], &keys), product(&[threads, "0 307200", "high normal low polling"]));
+            for [high, _, _, polling] in load[1..].as_chunks().0 {
+                assert_close(number(high, "p99_over_eventfd"), number(high, "p99_us") / number(&load[0], "p99_us"));
+                assert_close(number(high, "polling_over_p50"), number(polling, "p50_us") / number(high, "p50_us"));
+            }
+        }
+        for record in &records {
+            let [p50, p99] = ["p50_us", "p99_us"].map(|key| number(record, key));
+            assert!(number(record, "events") >= 1.0 && 0.0 < p50 && p50 <= p99, "{record}");
+            // A reaction is the first part of its round trip.
+            assert!(p50 <= number(record, "round_trip_p50_us") && p99 <= number(record, "round_trip_p99_us"));
+            assert_eq!(record["cpu_us"].as_f64().is_some_and(|us| us > 0.0), record["case"] != "polling", "{record}");
+        }
+    }
+}
+
+#[test]
+#[timeout(300_000)]
+fn reactivity_is_not_pinned_and_by_default_loads_every_cpu_once_and_twice() {
+    let (mut loads, cores) = (columns(&records("reactivity --sizes 8", "shm"), &["threads"]), available_parallelism());
+    loads.dedup();
+    assert_eq!(loads, [0, 1, 2].map(|each| (each * cores.as_ref().unwrap().get()).to_string()));
+    assert!(printed(&mut bench("reactivity --sizes 8 --threads 0")).contains("not pinned"));
 }
 
 #[test]
@@ -194,7 +265,8 @@ fn each_benchmark_finishes_on_one_cpu() {
     sched_setaffinity(None, &set).unwrap();
     for (args, _) in BRIEF {
         let text = printed(&mut bench(args));
-        assert!(text.contains(&format!("both on CPU {cpu}")), "{text}");
+        let place = if args.starts_with("reactivity") { "on 1 CPU:".into() } else { format!("both on CPU {cpu}") };
+        assert!(text.contains(&place), "{text}");
     }
 }
 
@@ -250,9 +322,13 @@ fn results_that_cannot_be_written_are_an_error() {
 #[test]
 #[timeout(300_000)]
 fn wrong_data_is_an_error() {
-    // Rank 1 expects longer messages than rank 0 sends, so half of each buffer stays unwritten.
-    let script = r#"exec "$0" bench rate --seconds 0.05 --sizes $((8 << PMI_RANK))"#;
-    assert_fails(stratos().args(["run", "-n", "2", "sh", "-c", script, STRATOS]), 1, "has wrong data from offset 8");
+    // The receiver expects longer messages than are sent, so half of each buffer stays unwritten.
+    let (to_rank_1, to_rank_0) = ("$((8 << PMI_RANK))", "$((16 >> PMI_RANK))");
+    for (benchmark, size) in [("rate", to_rank_1), ("overlap", to_rank_1), ("reactivity", to_rank_0)] {
+        let script = format!(r#"exec "$0" bench {benchmark} --seconds 0.05 --sizes {size}"#);
+        let job = ["run", "-n", "2", "sh", "-c", &script, STRATOS];
+        assert_fails(stratos().args(job), 1, "has wrong data from offset 8");
+    }
 }
 
 #[test]
@@ -282,6 +358,10 @@ fn a_bad_command_line_is_refused_with_the_reason() {
         ("tail --sizes 2M", "limit of 1 MiB"),
         ("tail --bulk 0", "cannot be empty"),
         ("tail --bulk 1G", "limit of 256 MiB"),
+        ("overlap --sizes 2G", "limit of 1 GiB"),
+        ("reactivity --sizes 65M", "limit of 64 MiB"),
+        ("reactivity --threads 2,1025", "not in 0..=1024"),
+        ("reactivity --threads -1", "not in 0..=1024"),
         ("rate --driver pigeon", "shm, tcp"),
         ("rate --seconds 0", "above 0"),
         ("rate --seconds -1", "above 0"),

@@ -41,12 +41,30 @@ pub enum Benchmark {
         #[arg(long, value_name = "SIZE", default_value = "8M", value_parser = parse_bulk)]
         bulk: usize,
     },
-    /// Messages per second, and the shares that flow weights and rate caps yield
+    /// Messages per second, from one thread and from 8, and the shares that flow weights and rate caps yield
     ///
-    /// By default it takes 12 s, and counts messages of 8 B, 64 B, 1 KiB and 8 KiB. Sizes go up to 1 GiB.
+    /// By default it takes 16 s, and counts messages of 8 B, 64 B, 1 KiB and 8 KiB. Sizes go up to 1 GiB.
     Rate {
         #[command(flatten)]
         options: Options,
+    },
+    /// How much of a transfer goes on while the program sleeps, with and without the progress thread
+    ///
+    /// By default it takes 20 s, on 8 MiB. Sizes go up to 1 GiB.
+    Overlap {
+        #[command(flatten)]
+        options: Options,
+    },
+    /// How soon a waiter of each grade reacts beside compute threads, and its CPU time
+    ///
+    /// By default it takes 45 s, on answers of 8 B and 1 MiB. Sizes go up to 64 MiB.
+    Reactivity {
+        #[command(flatten)]
+        options: Options,
+        /// Numbers of compute threads, up to 1024 [default: none, as many as CPUs, and twice as many]
+        #[arg(long, value_name = "LIST", value_delimiter = ',', allow_negative_numbers = true)]
+        #[arg(value_parser = clap::value_parser!(u16).range(..=1024))]
+        threads: Vec<u16>,
     },
 }
 
@@ -79,7 +97,9 @@ impl Benchmark {
             Benchmark::Pingpong { options, .. }
             | Benchmark::Priority { options }
             | Benchmark::Tail { options, .. }
-            | Benchmark::Rate { options } => options,
+            | Benchmark::Rate { options }
+            | Benchmark::Overlap { options }
+            | Benchmark::Reactivity { options, .. } => options,
         }
     }
 
@@ -89,7 +109,9 @@ impl Benchmark {
             Benchmark::Pingpong { .. } => ((2..=23).map(|power| 1 << power).collect(), GIB, 10),
             Benchmark::Priority { .. } => (vec![4, 4 * KIB, 64 * KIB, MIB, 8 * MIB], 64 * MIB, 15),
             Benchmark::Tail { .. } => (vec![8], MIB, 15),
-            Benchmark::Rate { .. } => (vec![8, 64, KIB, 8 * KIB], GIB, 12),
+            Benchmark::Rate { .. } => (vec![8, 64, KIB, 8 * KIB], GIB, 16),
+            Benchmark::Overlap { .. } => (vec![8 * MIB], GIB, 20),
+            Benchmark::Reactivity { .. } => (vec![8, MIB], 64 * MIB, 45),
         };
         let options = self.options();
         if !options.sizes.is_empty() {

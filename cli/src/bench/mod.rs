@@ -5,50 +5,66 @@
 mod args;
 mod bare;
 mod bulk;
+mod compute;
 mod content;
 mod cpus;
+mod events;
+mod host;
+mod idle;
+mod overlap;
 mod pair;
 mod pingpong;
 mod priority;
 mod rate;
+mod reactivity;
 mod report;
 mod rounds;
 mod shares;
 mod size;
 mod tail;
+mod threads;
 
 use std::env;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use stratos::Strategy;
+use stratos::ProgressThread;
 
 pub use self::args::{Benchmark, EXAMPLES};
-use self::pair::Pair;
+use self::pair::{Pair, Setup};
 use crate::run::Job;
 
 /// Runs `benchmark` as one rank of the launcher's job or, with no launcher, as a job of its own.
 pub fn run(benchmark: &Benchmark) -> Result<ExitCode> {
     let (options, plan) = (benchmark.options(), benchmark.plan().unwrap_or_else(|error| error.exit()));
     // Made even with no launcher, so that a bad setting or an unknown launcher is reported once, before any rank starts.
-    let session = pair::session(Strategy::Stratos, options.driver.as_deref())?;
+    let session = pair::builder(options.driver.as_deref()).build_from_env()?;
+    let (rank, size) = (session.rank(), session.size());
+    drop(session);
     if env::var_os("PMI_FD").is_none() {
-        drop(session);
         return launch();
     }
-    if session.size() != 2 {
+    if size != 2 {
         // One complaint is enough, and a rank that failed sooner would have rank 0 ended before it spoke.
-        let size = session.size();
-        ensure!(session.rank() != 0, "a benchmark needs exactly 2 ranks, not {size}: ask for 2, or use no launcher");
+        ensure!(rank != 0, "a benchmark needs exactly 2 ranks, not {size}: ask for 2, or use no launcher");
         return Ok(ExitCode::SUCCESS);
     }
 
-    let pair = Pair::join(session, options.driver.as_deref())?;
+    let setup = match benchmark {
+        // It makes its own sessions for the cases that have a thread.
+        Benchmark::Overlap { .. } => Setup { pinned: true, thread: Some(ProgressThread::Off) },
+        // The compute threads must fill every CPU, and the kernel must be free to place the waiter.
+        Benchmark::Reactivity { .. } => Setup { pinned: false, thread: None },
+        _ => Setup { pinned: true, thread: None },
+    };
+    let pair = Pair::join(rank, options.driver.as_deref(), setup)?;
     let report = match benchmark {
         Benchmark::Pingpong { bare, .. } => pingpong::run(&pair, &plan, *bare),
         Benchmark::Priority { .. } => priority::run(&pair, &plan),
         Benchmark::Tail { bulk, .. } => tail::run(&pair, &plan, *bulk),
         Benchmark::Rate { .. } => rate::run(&pair, &plan),
+        Benchmark::Overlap { .. } => overlap::run(&pair, &plan),
+        Benchmark::Reactivity { threads, .. } => reactivity::run(&pair, &plan, threads),
     }?;
     pair.close()?;
     if pair.leads() {

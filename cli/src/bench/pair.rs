@@ -1,13 +1,13 @@
 //! The two ranks of a benchmark, and how they keep in step.
 
 use std::cell::Cell;
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 
 use anyhow::{Context, Result};
-use stratos::{Flow, Peer, Pod, Qos, Session, Strategy};
+use stratos::{Builder, Flow, Peer, Pod, ProgressThread, Qos, Session, Strategy};
 
 use super::content::Content;
-use super::cpus;
+use super::cpus::Allowed;
 
 /// The label of the flow on which the ranks keep in step. The measured flows count from 0.
 const STEP_FLOW: u32 = u32::MAX;
@@ -19,13 +19,23 @@ pub struct Pair {
     pub driver: &'static str,
     /// Where each rank is pinned.
     pub cpus: [Option<usize>; 2],
+    pub allowed: Allowed,
     round: Cell<u64>,
+}
+
+/// How a benchmark wants its ranks.
+#[derive(Clone, Copy)]
+pub struct Setup {
+    /// Whether each rank, with all the threads that it starts, keeps to one CPU.
+    pub pinned: bool,
+    /// For the pair's own sessions. `None` leaves it to the library and `STRATOS_PROGRESS`.
+    pub thread: Option<ProgressThread>,
 }
 
 /// One session, and the other rank as it knows it.
 ///
-/// A session advances only inside its own calls. So a turn ends with [`meet`](Endpoint::meet), before either rank goes
-/// on to wait in the other session.
+/// With no progress thread, a session advances only inside its own calls. So a turn ends with
+/// [`meet`](Endpoint::meet), before either rank goes on to wait in another session.
 pub struct Endpoint {
     pub session: Session,
     pub peer: Peer,
@@ -39,20 +49,39 @@ pub struct Round {
     rank: usize,
 }
 
-pub fn session(strategy: Strategy, driver: Option<&str>) -> Result<Session> {
-    let builder = driver.into_iter().fold(Session::builder(), |builder, driver| builder.drivers(driver));
-    Ok(builder.strategy(strategy).build_from_env()?)
+pub fn builder(driver: Option<&str>) -> Builder {
+    driver.into_iter().fold(Session::builder(), |builder, driver| builder.drivers(driver))
 }
 
 impl Pair {
-    /// Completes a `stratos` session of a job of two.
-    pub fn join(stratos: Session, driver: Option<&str>) -> Result<Pair> {
-        let cpu = cpus::pin(stratos.rank());
-        let stratos = Endpoint::new(stratos)?;
-        let aggregate = Endpoint::new(session(Strategy::Aggregate, driver)?)?;
+    /// Joins the other rank of a job of two.
+    pub fn join(rank: usize, driver: Option<&str>, setup: Setup) -> Result<Pair> {
+        let allowed = Allowed::get();
+        // Before the sessions are made, since their progress threads inherit it.
+        let cpu = if setup.pinned { allowed.pin(rank) } else { None };
+        let lasting = |strategy| -> Result<Endpoint> {
+            let builder = setup.thread.into_iter().fold(builder(driver), Builder::progress_thread);
+            let endpoint = Endpoint::new(builder.strategy(strategy))?;
+            // An error must not close the session on its way out: the other rank would fail too, and might end the job
+            // before the cause is printed.
+            mem::forget(endpoint.session.clone());
+            endpoint.meet()?;
+            Ok(endpoint)
+        };
+        let (stratos, aggregate) = (lasting(Strategy::Stratos)?, lasting(Strategy::Aggregate)?);
         let cpus = stratos.exchange(cpu.map_or(-1, |cpu| cpu as i64))?.map(|cpu| usize::try_from(cpu).ok());
         let driver = stratos.session.driver(stratos.peer).context("the other rank has gone")?;
-        Ok(Pair { stratos, aggregate, driver, cpus, round: Cell::new(0) })
+        Ok(Pair { stratos, aggregate, driver, cpus, allowed, round: Cell::new(0) })
+    }
+
+    /// Runs `work` on a session made for it, whose link is not open yet. Both ranks must call this together.
+    pub fn with_new_session<T>(&self, thread: ProgressThread, work: impl FnOnce(&Endpoint) -> Result<T>) -> Result<T> {
+        // An error leaves it open, as it does the pair's own.
+        let endpoint = ManuallyDrop::new(Endpoint::new(builder(Some(self.driver)).progress_thread(thread))?);
+        let result = work(&endpoint)?;
+        self.stratos.meet()?;
+        ManuallyDrop::into_inner(endpoint).session.close()?;
+        Ok(result)
     }
 
     /// Whether this is rank 0, whose figures count.
@@ -82,14 +111,10 @@ impl Pair {
 }
 
 impl Endpoint {
-    fn new(session: Session) -> Result<Endpoint> {
-        // An error must not close the session on its way out: the other rank would fail too, and might end the job
-        // before the cause is printed.
-        mem::forget(session.clone());
+    fn new(builder: Builder) -> Result<Endpoint> {
+        let session = builder.build_from_env()?;
         let (peer, steps) = (session.peer(1 - session.rank())?, session.flow(STEP_FLOW, Qos::fifo())?);
-        let endpoint = Endpoint { session, peer, steps };
-        endpoint.meet()?;
-        Ok(endpoint)
+        Ok(Endpoint { session, peer, steps })
     }
 
     pub fn leads(&self) -> bool {
@@ -107,6 +132,15 @@ impl Endpoint {
             }
         }
         Ok(values)
+    }
+
+    /// Gives both ranks the list of rank 1.
+    pub fn collect<T: Pod + Send>(&self, ours: Vec<T>) -> stratos::Result<Vec<T>> {
+        if self.leads() {
+            self.steps.recv_vec(self.peer, 0).map(|(_, theirs)| theirs)
+        } else {
+            self.steps.send(self.peer, 0, &ours[..]).map(|()| ours)
+        }
     }
 
     /// Returns once both ranks have called it.

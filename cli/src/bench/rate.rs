@@ -1,19 +1,19 @@
-//! `rate`: how many messages a second one flow carries, followed by the [`shares`] of several.
+//! `rate`: how many messages a second one flow carries, followed by the [`shares`] of several, and by [`threads`].
 
 use std::time::Instant;
 
 use anyhow::Result;
 use serde_json::json;
-use stratos::{Qos, Strategy};
+use stratos::{Flow, Qos, Strategy};
 
 use super::args::Plan;
-use super::pair::Pair;
+use super::pair::{Endpoint, Pair};
 use super::report::{Report, figure, rounded, table};
 use super::size::{MIB, Size};
-use super::{rounds, shares};
+use super::{rounds, shares, threads};
 
 /// The messages sent for each answer. Enough that the answer's round trip counts for little.
-const BURST: usize = 256;
+pub const BURST: usize = 256;
 
 /// A burst of large messages is cut down to this many bytes, or to one message.
 const BURST_BYTES: usize = 16 * MIB;
@@ -25,15 +25,16 @@ pub fn run(pair: &Pair, plan: &Plan) -> Result<Report> {
     let mut buffer = vec![0; BURST_BYTES.max(plan.largest())];
     let reference = |&(size, _): &_| (size, Strategy::Stratos);
     let rates =
-        rounds::medians(pair, "message rates", plan.budget / 3, &cases, reference, |&(size, strategy), bursts| {
+        rounds::medians(pair, "message rates", plan.budget / 4, &cases, reference, |&(size, strategy), bursts| {
             turn(pair, strategy, size, &mut buffer, bursts)
         })?;
     let mut report = report(&plan.sizes, &rates);
-    shares::run(pair, plan.budget * 2 / 3, &mut report)?;
+    shares::run(pair, plan.budget / 2, &mut report)?;
+    threads::run(pair, plan.budget / 4, &mut report)?;
     Ok(report)
 }
 
-/// Gives the messages per second. Each message of a burst has its own part of `buffer`.
+/// Gives the messages per second.
 fn turn(pair: &Pair, strategy: Strategy, size: usize, buffer: &mut [u8], bursts: u64) -> Result<f64> {
     let (endpoint, round) = (pair.endpoint(strategy), pair.next_round());
     let (flow, peer, leads) = (endpoint.session.flow(0, Qos::fifo())?, endpoint.peer, endpoint.leads());
@@ -44,16 +45,9 @@ fn turn(pair: &Pair, strategy: Strategy, size: usize, buffer: &mut [u8], bursts:
     }
     endpoint.get_set()?;
     let start = Instant::now();
-    for burst in 0..bursts {
-        let mut rest = &mut *buffer;
-        endpoint.session.scope(|scope| {
-            for _ in 0..messages {
-                let part = rest.split_off_mut(..size).expect("the buffer holds a burst");
-                if leads { scope.isend(&flow, peer, burst, part) } else { scope.irecv(&flow, peer, burst, part) }?;
-            }
-            Ok(())
-        })?;
-        if leads { flow.recv(peer, burst, &mut [0_u8; 0]).map(drop) } else { flow.send(peer, burst, "") }?;
+    for tag in 0..bursts {
+        burst(endpoint, &flow, tag, messages, buffer)?;
+        if leads { flow.recv(peer, tag, &mut [0_u8; 0]).map(drop) } else { flow.send(peer, tag, "") }?;
     }
     let time = start.elapsed();
     endpoint.meet()?;
@@ -61,6 +55,18 @@ fn turn(pair: &Pair, strategy: Strategy, size: usize, buffer: &mut [u8], bursts:
         round.expected(0).check(buffer)?;
     }
     Ok((bursts * messages as u64) as f64 / time.as_secs_f64())
+}
+
+/// Sends `messages` from rank 0 to rank 1, all under way at once. Each has its own equal part of `buffer`.
+pub fn burst(endpoint: &Endpoint, flow: &Flow, tag: u64, messages: usize, mut buffer: &mut [u8]) -> Result<()> {
+    let (size, peer, leads) = (buffer.len() / messages, endpoint.peer, endpoint.leads());
+    Ok(endpoint.session.scope(|scope| {
+        for _ in 0..messages {
+            let part = buffer.split_off_mut(..size).expect("the buffer holds a burst");
+            if leads { scope.isend(flow, peer, tag, part) } else { scope.irecv(flow, peer, tag, part) }?;
+        }
+        Ok(())
+    })?)
 }
 
 fn report(sizes: &[usize], rates: &[f64]) -> Report {

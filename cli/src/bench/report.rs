@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Context, Result};
 use comfy_table::{CellAlignment, Table, TableComponent, presets};
+use hdrhistogram::Histogram;
 use serde_json::Value;
 
 use super::pair::Pair;
@@ -59,6 +60,17 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
 pub fn figure(value: f64) -> String {
     let decimals = [100.0, 10.0, 1.0].iter().filter(|&&bound| value != 0.0 && value < bound).count();
     format!("{value:.decimals$}")
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}
+
+/// The percentiles of times in nanoseconds, in µs and to three significant digits.
+pub fn percentiles_us<const N: usize>(times: impl IntoIterator<Item = u64>, quantiles: [f64; N]) -> Result<[f64; N]> {
+    let mut histogram = Histogram::<u64>::new(3)?;
+    times.into_iter().try_for_each(|time| histogram.record(time))?;
+    Ok(quantiles.map(|quantile| histogram.value_at_quantile(quantile) as f64 / 1e3))
 }
 
 /// Drops the digits that are only noise, for JSON.

@@ -42,8 +42,7 @@ pub fn interleave<C, T>(
 
 /// As [`interleave`], for turns that repeat something as often as they are told. Gives each case's figure.
 ///
-/// That is the median of the case's `reference`, times the median of its ratios to that, round by round. A machine may
-/// switch between a fast and a slow state, and two plain medians could then fall in different ones.
+/// That is its [`paired_median`] with the case's `reference`.
 pub fn medians<C: PartialEq>(
     pair: &Pair,
     what: &'static str,
@@ -70,7 +69,7 @@ pub fn medians<C: PartialEq>(
     })?;
     let figure = |(case, turns): (&C, &Vec<f64>)| {
         let base = &results[cases.iter().position(|other| *other == reference(case)).expect("a reference is a case")];
-        median(base.iter().copied()) * median(turns.iter().zip(base).map(|(turn, base)| turn / base))
+        paired_median(turns, base)
     };
     Ok(cases.iter().zip(&results).map(figure).collect())
 }
@@ -84,6 +83,13 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     let mut values: Vec<_> = values.into_iter().collect();
     values.sort_unstable_by(f64::total_cmp);
     values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+}
+
+/// The median of `base`, times the median of the ratios of `turns` to it, round by round.
+///
+/// A machine may switch between a fast and a slow state, and two plain medians could then fall in different ones.
+pub fn paired_median(turns: &[f64], base: &[f64]) -> f64 {
+    median(base.iter().copied()) * median(turns.iter().zip(base).map(|(turn, base)| turn / base))
 }
 
 /// Half of one round trip in µs, if `trips` of them took `time`.

@@ -1,4 +1,4 @@
-//! The second half of `rate`: what flows with weights and rate caps get, beside what they asked for.
+//! The second part of `rate`: what flows with weights and rate caps get, beside what they asked for.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use stratos::Qos;
 
 use super::bulk::{Bulk, Pool};
 use super::pair::Pair;
-use super::report::{Report, figure, rounded, table};
+use super::report::{Report, figure, percent, rounded, table};
 use super::rounds::{self, median};
 use super::size::{MIB, Size};
 
@@ -83,8 +83,4 @@ pub fn run(pair: &Pair, budget: Duration, report: &mut Report) -> Result<()> {
         table(&["flow", "cap\nMB/s", "got\nMB/s", "of the\ncap"], cap_rows),
     ]);
     Ok(())
-}
-
-fn percent(share: f64) -> String {
-    format!("{:.1}%", 100.0 * share)
 }

@@ -3,14 +3,13 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use hdrhistogram::Histogram;
 use serde_json::json;
 use stratos::{Any, Flow, Priority, Qos, Strategy};
 
 use super::args::Plan;
 use super::bulk::{Bulk, Pool};
 use super::pair::{Endpoint, Pair};
-use super::report::{Report, figure, rounded, table};
+use super::report::{Report, figure, percentiles_us, rounded, table};
 use super::rounds::{self, median};
 use super::size::Size;
 
@@ -149,12 +148,9 @@ fn report(cases: &[Case], samples: &[Vec<Sample>], bulk_size: Size) -> Result<Re
     let (alone, mut rows, mut records) = (throughput(&samples[0]), Vec::new(), Vec::new());
     for (case, samples) in cases.iter().zip(samples) {
         let &Case::Pings(size, kind) = case else { continue };
-        let mut nanoseconds = Histogram::<u64>::new(3)?;
-        for round_trip in samples.iter().flat_map(|sample| &sample.round_trips) {
-            nanoseconds.record(round_trip.as_nanos() as u64 / 2)?;
-        }
-        let [p50, p99, p999] = [0.5, 0.99, 0.999].map(|quantile| nanoseconds.value_at_quantile(quantile) as f64 / 1e3);
-        let (pings, mb_s) = (nanoseconds.len(), throughput(samples));
+        let halves = samples.iter().flat_map(|sample| &sample.round_trips).map(|trip| trip.as_nanos() as u64 / 2);
+        let (pings, mb_s) = (halves.clone().count(), throughput(samples));
+        let [p50, p99, p999] = percentiles_us(halves, [0.5, 0.99, 0.999])?;
         records.push(json!({
             "size": size, "case": kind.name(), "p50_us": p50, "p99_us": p99, "p999_us": p999, "pings": pings,
             "bulk_size": bulk_size.0, "bulk_mb_s": rounded(mb_s), "bulk_alone_mb_s": rounded(alone),
