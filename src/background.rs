@@ -2,12 +2,12 @@
 
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::{env, io, ptr};
 
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
-use stratos_pioman::Server;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+use stratos_pioman::{Server, place_near};
 
 use crate::engine::{self, Engine};
 use crate::shared::run_callbacks;
@@ -19,7 +19,7 @@ const VARIABLE: &str = "STRATOS_PROGRESS";
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ProgressThread {
-    /// On the CPUs that the thread which makes the session may use.
+    /// On the CPUs that the thread which makes the session may use; with the feature `hwloc`, on those near it.
     #[default]
     Auto,
     /// There is none: messages move only inside calls, such as [`Session::progress`](crate::Session::progress).
@@ -55,24 +55,26 @@ impl ProgressThread {
             return Ok(None);
         }
         server.lock().start_background();
-        let server = server.clone();
+        let (server, caller_cpu, (placing, placed)) = (server.clone(), sched_getcpu(), mpsc::channel::<()>());
         let run = move || {
-            self.place();
+            self.place(caller_cpu);
+            drop(placing);
             // The panic has been printed, and there is no call for it to come out of.
             server
                 .serve(engine::step, |engine| catch_unwind(AssertUnwindSafe(|| run_callbacks(engine))).unwrap_or(true));
         };
         let spawned = without_signals(|| thread::Builder::new().name("stratos-bg".into()).spawn(run));
+        // From here on the thread reads no file, and is where it belongs.
+        let _ = placed.recv();
         spawned.map(Some).map_err(|error| Error::system("start the progress thread", error))
     }
 
-    fn place(self) {
-        if let ProgressThread::OnCpu(cpu) = self {
-            let mut set = CpuSet::new();
-            set.set(cpu);
-            // It fails only if the CPU has been taken away since it was checked, and then any other will do.
-            let _ = sched_setaffinity(None, &set);
-        }
+    fn place(self, caller_cpu: usize) {
+        let ProgressThread::OnCpu(cpu) = self else { return place_near(caller_cpu) };
+        let mut set = CpuSet::new();
+        set.set(cpu);
+        // It fails only if the CPU has been taken away since it was checked, and then any other will do.
+        let _ = sched_setaffinity(None, &set);
     }
 }
 
