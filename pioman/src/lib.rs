@@ -31,6 +31,7 @@ mod crowding;
 mod followers;
 #[cfg(all(test, loom))]
 mod models;
+mod placement;
 mod server;
 #[cfg_attr(all(test, loom), path = "models/sync.rs")]
 mod sync;
@@ -40,6 +41,7 @@ mod wait;
 
 use std::time::Duration;
 
+pub use placement::place_near;
 pub use server::{Guard, Server};
 pub use wait::{Grade, Look, Polled, Waiter};
 

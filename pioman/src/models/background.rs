@@ -103,7 +103,7 @@ fn the_thread_takes_over_what_is_released_to_it_whatever_its_duty() {
 #[timeout(300_000)]
 fn the_thread_resumes_when_the_leader_that_relieved_it_leaves() {
     for busy in [false, true] {
-        explore(2, move || {
+        explore(3, move || {
             let (rig, background) = Background::start();
             if busy {
                 drop(make_busy(&rig));
@@ -119,7 +119,7 @@ fn the_thread_resumes_when_the_leader_that_relieved_it_leaves() {
 #[test]
 #[timeout(300_000)]
 fn what_is_released_while_a_thread_leads_is_taken_over_when_that_leaves() {
-    explore(2, || {
+    explore(3, || {
         let (rig, background) = Background::start();
         let leader = rig.waiter(1, Grade::Low);
         assert!(make_busy(&rig).release_to_background());
@@ -168,7 +168,7 @@ fn the_thread_stops_whatever_its_duty() {
 #[test]
 #[timeout(300_000)]
 fn stopping_the_thread_strands_no_leader() {
-    explore(2, || {
+    explore(3, || {
         let (rig, background) = Background::start();
         let leader = rig.waiter(1, Grade::Low);
         make_busy(&rig).stop_background();

@@ -61,8 +61,8 @@ fn a_leader_is_woken_before_a_caller_works_without_the_lock() {
 }
 
 /// Two threads wait, and the second letter is sent only once the first one's waiter has left.
-fn one_after_the_other(preemptions: usize, grades: [Grade; 2], kind: Kind) {
-    explore(preemptions, move || {
+fn one_after_the_other(grades: [Grade; 2], kind: Kind) {
+    explore(3, move || {
         let rig = Rig::new();
         for (key, waiter) in [1, 2].map(|key| (key, rig.waiter(key, grades[key as usize - 1]))) {
             rig.send(key, kind);
@@ -75,22 +75,22 @@ fn one_after_the_other(preemptions: usize, grades: [Grade; 2], kind: Kind) {
 #[test]
 #[timeout(300_000)]
 fn a_leader_wakes_the_follower_whose_key_is_over_or_leaves_it_the_lead() {
-    one_after_the_other(3, [Grade::Low; 2], Kind::Plain);
-    one_after_the_other(2, [Grade::Normal; 2], Kind::Plain);
+    one_after_the_other([Grade::Low; 2], Kind::Plain);
+    one_after_the_other([Grade::Normal; 2], Kind::Plain);
 }
 
 #[test]
 #[timeout(300_000)]
 fn no_wake_up_is_lost_when_a_poll_releases_the_lock() {
     for grades in [[Grade::Low; 2], [Grade::Low, Grade::High], [Grade::High, Grade::Low]] {
-        one_after_the_other(2, grades, Kind::Bulky);
+        one_after_the_other(grades, Kind::Bulky);
     }
 }
 
 #[test]
 #[timeout(300_000)]
 fn an_heir_that_leaves_without_leading_passes_the_lead_on() {
-    explore(2, || {
+    explore(3, || {
         let rig = Rig::new();
         let [heir, last] = [2, 3].map(|key| rig.waiter(key, Grade::Low));
         rig.send(1, Kind::Plain);

@@ -92,7 +92,7 @@ fn sleep(end: &mut End) -> bool {
 #[timeout(300_000)]
 fn a_frame_keeps_its_reader_awake_or_wakes_it() {
     for send in [End::inject, |end: &mut End| assert!(end.send_quarter())] {
-        explore(3, move || {
+        explore(move || {
             let (reader, writer) = End::pair();
             reader.must_notice(writer, send, sleep);
         });
@@ -102,7 +102,7 @@ fn a_frame_keeps_its_reader_awake_or_wakes_it() {
 #[test]
 #[timeout(300_000)]
 fn new_room_keeps_a_blocked_writer_awake_or_wakes_it() {
-    explore(3, || {
+    explore(|| {
         let (mut writer, reader) = End::pair();
         while writer.send_quarter() {}
         writer.must_notice(reader, |reader| assert!(reader.receive()), sleep);
@@ -112,7 +112,7 @@ fn new_room_keeps_a_blocked_writer_awake_or_wakes_it() {
 #[test]
 #[timeout(300_000)]
 fn a_frame_keeps_its_link_hot_or_makes_it_so_again() {
-    explore(3, || {
+    explore(|| {
         let (reader, writer) = End::pair();
         reader.must_notice(writer, End::inject, |reader| {
             reader.cool();
@@ -124,7 +124,7 @@ fn a_frame_keeps_its_link_hot_or_makes_it_so_again() {
 #[test]
 #[timeout(300_000)]
 fn a_frame_on_a_cold_link_keeps_its_reader_awake_or_wakes_it() {
-    explore(3, || {
+    explore(|| {
         let (mut reader, writer) = End::pair();
         reader.cool();
         reader.must_notice(writer, End::inject, sleep);
@@ -135,7 +135,7 @@ fn a_frame_on_a_cold_link_keeps_its_reader_awake_or_wakes_it() {
 #[timeout(300_000)]
 fn a_frame_and_a_rouse_keep_a_light_sleeper_awake_or_wake_it() {
     for cold in [false, true] {
-        explore(3, move || {
+        explore(move || {
             let (mut reader, writer) = End::pair();
             if cold {
                 reader.cool();

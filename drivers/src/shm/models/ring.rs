@@ -70,7 +70,7 @@ fn try_pop(consumer: &mut Consumer, n: usize, shape: Shape) -> bool {
 ///
 /// The consumer stops after `until` records, and the others are read once the producer has ended.
 fn race(before: &'static [Shape], read: usize, racing: &'static [Shape], until: usize) {
-    explore(3, move || {
+    explore(move || {
         let ring = Ring::new(&Arc::new(Mapping::create(Ring::footprint(SIZE)).unwrap().0), 0, SIZE);
         // SAFETY: the consumer keeps the mapping to the end.
         unsafe { track(ring.record(0), SIZE) };

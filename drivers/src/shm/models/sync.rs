@@ -57,11 +57,9 @@ fn with<R>(work: impl FnOnce(&mut Memory) -> R) -> R {
     MEMORY.with_borrow_mut(|memory| work(memory.as_mut().expect("a model is running")))
 }
 
-/// Runs `model` in every order that preempts its threads at most so often, and with every value that a load may give.
-pub fn explore(preemptions: usize, model: impl Fn() + Send + Sync + 'static) {
-    let mut builder = loom::model::Builder::new();
-    builder.preemption_bound.get_or_insert(preemptions);
-    builder.check(move || {
+/// Runs `model` in every order of its threads, and with every value that a load may give.
+pub fn explore(model: impl Fn() + Send + Sync + 'static) {
+    loom::model(move || {
         let (wide, narrow) = (Words::new(16, atomic::AtomicU64::default), Words::new(8, atomic::AtomicU32::default));
         // Loom lets a `SeqCst` load give a stale value unless that was stored with `SeqCst` too.
         wide.atomics.iter().for_each(|word| word.store(0, SeqCst));
