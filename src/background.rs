@@ -34,20 +34,20 @@ impl ProgressThread {
         match (value.as_str(), value.parse()) {
             ("" | "auto", _) => Ok(ProgressThread::Auto),
             ("off", _) => Ok(ProgressThread::Off),
-            (_, Ok(cpu)) => Ok(ProgressThread::OnCpu(cpu)),
+            (_, Ok(cpu)) => ProgressThread::OnCpu(cpu).check(VARIABLE),
             _ => Err(Error::invalid(format!("{VARIABLE} is {value:?}; give it auto, off or the number of a CPU"))),
         }
     }
 
     /// Refuses a CPU that the launcher or the container has not given.
-    pub(crate) fn check(self) -> Result<ProgressThread> {
+    pub(crate) fn check(self, source: &str) -> Result<ProgressThread> {
         let ProgressThread::OnCpu(cpu) = self else { return Ok(self) };
         let allowed = sched_getaffinity(None).map_err(|error| Error::system("read the CPU set", error))?;
         let allowed: Vec<_> = (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).collect();
         if allowed.contains(&cpu) {
             return Ok(self);
         }
-        Err(Error::invalid(format!("the progress thread cannot have CPU {cpu}; those allowed are {allowed:?}")))
+        Err(Error::invalid(format!("{source} names CPU {cpu}, but those allowed are {allowed:?}")))
     }
 
     pub(crate) fn start(self, server: &Arc<Server<Engine>>) -> Result<Option<JoinHandle<()>>> {

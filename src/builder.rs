@@ -149,7 +149,9 @@ impl Builder {
     }
 
     fn build_in(mut self, launcher: Option<&'static Launcher>) -> Result<Session> {
-        let thread = self.progress_thread.map_or_else(ProgressThread::from_env, Ok)?.check()?;
+        let thread = self
+            .progress_thread
+            .map_or_else(ProgressThread::from_env, |thread| thread.check("the progress thread's setting"))?;
         let (rules, drivers) = (self.rules()?, self.start_drivers()?);
         let address = Address::new(random_bytes()?, &drivers);
         let (job, key) = match launcher {

@@ -29,6 +29,7 @@ pub struct Request<B> {
     /// `None` only once the request has been consumed.
     buffer: Option<Held<B>>,
     fill: Fill<B>,
+    awaited: bool,
     /// What to do if it is dropped unfinished.
     abandon: fn(&mut Request<B>, RequestId),
 }
@@ -102,12 +103,19 @@ impl<B> Request<B> {
         buffer: Held<B>,
         abandon: fn(&mut Request<B>, RequestId),
     ) -> Request<B> {
-        Request { shared: shared.clone(), state, buffer: Some(buffer), fill: |_, _| {}, abandon }
+        Request { shared: shared.clone(), state, buffer: Some(buffer), fill: |_, _| {}, awaited: false, abandon }
     }
 
     /// A request whose scope waits for it if nobody else does.
     pub(crate) fn scoped(shared: &Arc<Shared>, state: Started, buffer: Held<B>) -> Request<B> {
         Request::new(shared, state, buffer, |request, id| drop(request.shared.lock().core.requests.let_go(id)))
+    }
+
+    /// The waker of a task that has awaited the request is dropped here, without the lock.
+    fn forget_waker(&self, id: RequestId) {
+        if self.awaited {
+            let _waker = self.shared.lock().core.requests.replace_notify(id, Notify::Caller);
+        }
     }
 
     pub(crate) fn filled_by(mut self, fill: Fill<B>) -> Request<B> {
@@ -179,6 +187,7 @@ impl<B> Future for Request<B> {
         if self.test() || self.shared.world.is_some() {
             return Poll::Ready(self.finish());
         }
+        self.awaited = true;
         let waker = Notify::Waker(context.waker().clone());
         let mut engine = self.shared.lock();
         let _replaced = engine.core.requests.replace_notify(self.id(), waker);
@@ -193,7 +202,9 @@ impl<B> Drop for Request<B> {
     #[inline]
     fn drop(&mut self) {
         if let (Started::Pending(id), Some(_)) = (&self.state, &self.buffer) {
-            (self.abandon)(self, *id);
+            let id = *id;
+            self.forget_waker(id);
+            (self.abandon)(self, id);
         }
     }
 }

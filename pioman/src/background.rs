@@ -14,6 +14,9 @@ use crate::{Guard, Interest, Look, Polled, Server, Source};
 const FIRST_LEASE: Duration = Duration::from_micros(100);
 const LONGEST_LEASE: Duration = Duration::from_micros(800);
 
+/// Active callers look whether the lease needs renewing at one sign of life in this many.
+const CLOCK_EVERY: u32 = 4;
+
 /// How long the thread polls a busy source in vain before it sleeps. Trades the program's CPU against gaps in a transfer.
 const SLEEP_AFTER: Duration = Duration::from_micros(30);
 
@@ -38,6 +41,8 @@ pub(crate) struct Background {
     attends: bool,
     /// The last caller said that it is not coming back.
     left_alone: bool,
+    /// When callers first renewed the lease, and when they are to next.
+    renewals: Option<(Instant, Instant)>,
 }
 
 impl Background {
@@ -141,7 +146,8 @@ impl<S: Source> Guard<'_, S> {
             (Duty::Watching | Duty::Relieved, true) => {
                 // The descriptors are left as they are, to spare the caller the system calls.
                 self.disarm();
-                self.state.background = Background { duty: Duty::Leased, left_alone: false, ..self.state.background };
+                self.state.background =
+                    Background { duty: Duty::Leased, left_alone: false, renewals: None, ..self.state.background };
                 self.server.sleep.set_timer(FIRST_LEASE);
             }
             (Duty::Relieved, false) => self.watch(),
@@ -153,7 +159,23 @@ impl<S: Source> Guard<'_, S> {
     #[inline]
     pub(crate) fn note_activity(&mut self) {
         self.state.background.left_alone = false;
-        self.server.activity.store(self.server.activity.load(Relaxed).wrapping_add(1), Relaxed);
+        let activity = self.server.activity.load(Relaxed).wrapping_add(1);
+        self.server.activity.store(activity, Relaxed);
+        if activity.is_multiple_of(CLOCK_EVERY) && self.state.background.duty == Duty::Leased {
+            self.renew_lease();
+        }
+    }
+
+    /// Putting the timer off costs a caller a tenth of what the thread's waking would.
+    #[cold]
+    fn renew_lease(&mut self) {
+        let now = Instant::now();
+        let (since, due) = self.state.background.renewals.get_or_insert((now, now));
+        if now >= *due {
+            let lease = (now - *since).clamp(FIRST_LEASE, LONGEST_LEASE);
+            *due = now + lease * 2 / 3;
+            self.server.sleep.set_timer(lease);
+        }
     }
 
     /// The leader is about to sleep on the source, which should then wake no other thread.

@@ -12,7 +12,7 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::background::Background;
 use crate::crowding::Crowding;
 use crate::followers::Followers;
-use crate::system::Sleep;
+use crate::system::{Load, Sleep};
 use crate::{Grade, Interest, Source, Waiter};
 
 /// How long a spinning leader stands aside for threads that want the lock, in spins.
@@ -26,6 +26,7 @@ pub struct Server<S> {
     /// Changes while callers are advancing the source. It is written under the lock, and read without it as a hint.
     pub(crate) activity: AtomicU32,
     pub(crate) sleep: Sleep,
+    pub(crate) load: Load,
 }
 
 /// A thread in a wait.
@@ -69,7 +70,13 @@ impl<S: Source> Server<S> {
             last_thorough_look: Instant::now(),
         };
         let (contenders, activity) = (AtomicU32::new(0), AtomicU32::new(0));
-        Ok(Server { state: Mutex::new(state), contenders, activity, sleep: Sleep::new(descriptors)? })
+        Ok(Server {
+            state: Mutex::new(state),
+            contenders,
+            activity,
+            sleep: Sleep::new(descriptors)?,
+            load: Load::default(),
+        })
     }
 
     /// Takes the lock.

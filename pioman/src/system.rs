@@ -1,7 +1,10 @@
 //! The ways in which Linux lets a thread sleep, and be woken promptly.
 
+use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::FileExt;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use rustix::event::epoll::{self, EventData, EventFlags};
@@ -75,6 +78,25 @@ impl Sleep {
         let it_value = after.clamp(Duration::from_nanos(1), Duration::from_secs(u32::MAX.into())).try_into();
         let value = Itimerspec { it_interval: Timespec::default(), it_value: it_value.expect("it is clamped") };
         timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &value).expect("the time is valid");
+    }
+}
+
+/// Tells whether the host has more threads that could run than it has CPUs.
+#[derive(Default)]
+pub(crate) struct Load(OnceLock<Option<(File, usize)>>);
+
+impl Load {
+    pub fn is_excessive(&self) -> bool {
+        #[allow(unsafe_code)]
+        // SAFETY: it has no conditions.
+        let cpus = || usize::try_from(unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }).ok();
+        let Some((file, cpus)) = self.0.get_or_init(|| File::open("/proc/loadavg").ok().zip(cpus())) else {
+            return false;
+        };
+        let mut line = [0; 128];
+        let line = file.read_at(&mut line, 0).ok().and_then(|len| str::from_utf8(&line[..len]).ok());
+        let runnable = line.and_then(|line| line.split([' ', '/']).nth(3)?.parse::<usize>().ok());
+        runnable.is_some_and(|runnable| runnable > *cpus)
     }
 }
 

@@ -137,6 +137,7 @@ struct Wait<'g, 'a, S: Source> {
 struct Lull {
     since: Instant,
     seen: Instant,
+    overloaded: Option<bool>,
 }
 
 /// Each method that polls gives the wait's result, or `None` if the thread's part may have changed.
@@ -214,9 +215,13 @@ impl<'a, S: Source> Wait<'_, 'a, S> {
             }
             return look;
         }
-        let Lull { since, seen } = lull.get_or_insert(Lull { since: now, seen: now });
+        let Lull { since, seen, overloaded } = lull.get_or_insert(Lull { since: now, seen: now, overloaded: None });
         crowding.note_gap(std::mem::replace(seen, now), now);
-        let (idle, taken) = (now - *since, crowding.is_taken(now));
+        let (idle, mut taken) = (now - *since, crowding.is_taken(now));
+        // The high grade cannot afford to find out by a stall, so it asks before its first yield.
+        if self.seat.grade == Grade::High && !taken && (crowding.shared || idle >= YIELD_AFTER) {
+            taken = *overloaded.get_or_insert_with(|| self.guard.server.load.is_excessive());
+        }
         let spin_time = match self.seat.grade {
             Grade::Low => Duration::ZERO,
             _ if taken => YIELD_AFTER,

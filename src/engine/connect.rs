@@ -80,7 +80,7 @@ impl Engine {
         self.contacts[peer as usize].link.map(|key| self.drivers[self.links[key].driver].driver.name())
     }
 
-    /// Starts to open the link to `peer`, unless that has been done.
+    /// Has the next step open the link to `peer`, unless that has been done.
     #[inline]
     pub fn reach(&mut self, peer: PeerId) {
         if !self.contacts[peer as usize].started {
@@ -92,14 +92,26 @@ impl Engine {
     fn start_dialling(&mut self, peer: PeerId) {
         let contact = &mut self.contacts[peer as usize];
         contact.started = true;
-        if peer == SELF {
-            contact.routes = [(self.drivers.len(), String::new())].into();
-            self.drivers.push(DriverSlot::new(Box::new(Local::default())));
+        if peer != SELF {
+            return self.core.note_needed(peer);
         }
-        self.dial_next(peer);
         // The link to oneself needs no answer, so a send to oneself can complete at once.
-        if peer == SELF {
-            self.poll_drivers(stratos_drivers::Effort::Spin);
+        contact.routes = [(self.drivers.len(), String::new())].into();
+        self.drivers.push(DriverSlot::new(Box::new(Local::default())));
+        self.dial_next(peer);
+        self.poll_drivers(stratos_drivers::Effort::Spin);
+    }
+
+    /// Dials or wakes the peers that are needed. Both take system calls, which a non-blocking call leaves to a step.
+    #[cold]
+    pub(super) fn call_on_peers(&mut self) {
+        while let Some(peer) = self.core.poll_needed() {
+            let contact = &self.contacts[peer as usize];
+            match contact.link.map(|key| &self.links[key]) {
+                Some(link) => self.drivers[link.driver].driver.rouse(link.id),
+                None if contact.dial.is_none() && !self.core.has_gone(peer) => self.dial_next(peer),
+                None => {}
+            }
         }
     }
 

@@ -103,6 +103,7 @@ impl Engine {
         let mut queues = self.readable.iter().chain(&self.writable);
         queues.any(|queue| !queue.is_empty())
             || !self.retries.is_empty()
+            || self.core.has_needed()
             || self.core.has_control()
             || self.core.has_untried_jobs()
     }

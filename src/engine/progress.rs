@@ -66,11 +66,15 @@ pub(crate) fn step(engine: &mut Guard<'_>, look: Look) -> Polled {
 }
 
 fn step_with(engine: &mut Guard<'_>, effort: Effort) -> Polled {
+    let mut polled = Polled::Idle;
+    if engine.core.has_needed() {
+        engine.call_on_peers();
+        polled = Polled::Short;
+    }
     engine.poll_drivers(effort);
     let completions = engine.core.requests.completions();
-    let mut polled = Polled::Idle;
     if !engine.readable[Lane::Express as usize].is_empty() {
-        polled = read::read_lanes(engine, Lane::Express);
+        polled = either(polled, read::read_lanes(engine, Lane::Express));
     }
     if engine.core.requests.completions() != completions && engine.pace.shortcuts < MAX_SHORTCUTS {
         engine.pace.shortcuts += 1;

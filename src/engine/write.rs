@@ -7,7 +7,7 @@ use stratos_pioman::Polled;
 
 use super::link::{LinkKey, Outlet, on_claim};
 use super::progress::either;
-use super::{Engine, Guard, regions};
+use super::{Guard, regions};
 use crate::protocol::{MainStep, PeerId, SLICE_SIZED};
 
 /// The most short packets written in one go, beyond one for each lane that has any.
@@ -25,7 +25,6 @@ pub(super) fn write_express(engine: &mut Guard<'_>) -> Polled {
         start(engine, peer, lane);
         polled = Polled::Short;
     }
-    rouse_creditors(engine);
     polled
 }
 
@@ -49,23 +48,7 @@ pub(super) fn write_main(engine: &mut Guard<'_>, slices: bool) -> Polled {
             break;
         }
     }
-    rouse_creditors(engine);
     polled
-}
-
-/// A peer whose program is away gives credit only once it has been made to read.
-#[inline]
-fn rouse_creditors(engine: &mut Engine) {
-    while let Some(peer) = engine.core.poll_creditor() {
-        if let Some(key) = engine.contacts[peer as usize].link {
-            rouse(engine, key);
-        }
-    }
-}
-
-fn rouse(engine: &mut Engine, key: LinkKey) {
-    let link = &engine.links[key];
-    engine.drivers[link.driver].driver.rouse(link.id);
 }
 
 /// Writes the packet that the core has just filled.
@@ -97,8 +80,8 @@ fn write(engine: &mut Guard<'_>, key: LinkKey, peer: PeerId, lane: Lane, mut out
     let quick = engine.links[key].inline && outlet.packet.slice.is_none();
     let written = on_claim(engine, key, quick, || outlet.write());
     // Small messages can wait for the peer's next call, unless they fill the lane or have used up the credit.
-    if outlet.packet.has_request || matches!(written, Ok(false)) || engine.core.lacks_credit(peer) {
-        rouse(engine, key);
+    if outlet.packet.needs_answer || matches!(written, Ok(false)) || engine.core.lacks_credit(peer) {
+        engine.core.note_needed(peer);
     }
     match written {
         Ok(true) => engine.core.handle_sent(peer, lane, &mut outlet.packet),

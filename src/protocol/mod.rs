@@ -100,7 +100,7 @@ pub(crate) struct Core {
     /// The lanes with work that no rail schedules: all of an express lane's, and a main lane's control.
     attention: VecDeque<(PeerId, Lane)>,
     busy_lanes: usize,
-    creditors: Vec<PeerId>,
+    needed: Vec<PeerId>,
     region_ops: VecDeque<(PeerId, RegionOp)>,
     copies: Slab<CopyInFlight>,
     /// Numbers messages in their order of arrival.
@@ -129,7 +129,7 @@ impl Core {
             starved: Default::default(),
             attention: VecDeque::new(),
             busy_lanes: 0,
-            creditors: Vec::new(),
+            needed: Vec::new(),
             region_ops: VecDeque::new(),
             copies: Slab::new(),
             next_order: 0,

@@ -87,7 +87,7 @@ impl Core {
             cancelling: false,
         });
         state.stage = Stage::Sending(id);
-        filling.packet.has_request = true;
+        filling.packet.needs_answer = true;
         let (tag, len) = (state.status.tag, send.len as u64);
         Record::from(Request { flow: flow.label, seq, tag, len, id: wire_id(id), terms: ours.into() })
             .write(&mut filling.packet.head);

@@ -71,6 +71,8 @@ pub(super) struct PeerState {
     pub inbound: FxHashMap<u64, InboundId>,
     /// Sends that are queued or in rendezvous.
     pub sends: usize,
+    /// Whether the peer is in the core's list of the needed.
+    pub needed: bool,
 }
 
 /// Arrays are by lane.
@@ -142,6 +144,7 @@ impl PeerState {
             early: FxHashMap::default(),
             inbound: FxHashMap::default(),
             sends: 0,
+            needed: false,
         }
     }
 

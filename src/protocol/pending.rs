@@ -37,7 +37,11 @@ impl Core {
     /// Whether anything is under way, besides receives for which nothing has come and that wake nobody.
     #[inline]
     pub fn is_busy(&self) -> bool {
-        self.requests.is_busy(self.posted.len()) || !self.inbound.is_empty() || self.has_packets() || self.has_backlog()
+        self.requests.is_busy(self.posted.len())
+            || !self.inbound.is_empty()
+            || self.has_packets()
+            || self.has_needed()
+            || self.has_backlog()
     }
 
     /// Whether the engine holds a packet that its driver has not taken.
@@ -66,9 +70,20 @@ impl Core {
         self.peers[peer as usize].lacking.iter().any(|streams| !streams.is_empty())
     }
 
-    /// A peer for whose credit a send has begun to wait.
+    /// Notes that `peer` has to read its link, even if its program is away.
+    pub fn note_needed(&mut self, peer: PeerId) {
+        if !std::mem::replace(&mut self.peers[peer as usize].needed, true) {
+            self.needed.push(peer);
+        }
+    }
+
     #[inline]
-    pub fn poll_creditor(&mut self) -> Option<PeerId> {
-        self.creditors.pop()
+    pub fn has_needed(&self) -> bool {
+        !self.needed.is_empty()
+    }
+
+    /// The next such peer.
+    pub fn poll_needed(&mut self) -> Option<PeerId> {
+        self.needed.pop().inspect(|&peer| self.peers[peer as usize].needed = false)
     }
 }

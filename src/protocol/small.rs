@@ -83,7 +83,7 @@ impl Core {
         let busy = !self.inbound.is_empty() || !self.outbound.is_empty() || self.requests.callbacks_due() > 0;
         let (flow, grade) = (self.flows[pattern.flow].label, self.flows[pattern.flow].grade());
         let state = &self.peers[peer as usize];
-        if busy || !state.link.inline || !state.early.is_empty() || self.has_backlog() {
+        if busy || !state.link.inline || !state.early.is_empty() || self.has_needed() || self.has_backlog() {
             return None;
         }
         if self.unexpected.find_message(&Key { flow, peer: Some(peer), tag: pattern.tag }).is_some() {

@@ -20,8 +20,8 @@ pub(crate) const SLICE_SIZED: usize = 4096;
 pub(crate) struct Packet {
     pub head: Vec<u8>,
     pub slice: Option<PacketSlice>,
-    /// It starts a rendezvous.
-    pub has_request: bool,
+    /// It holds a request or a mark, whose answer the sender will wait for.
+    pub needs_answer: bool,
     /// The requests that are done once the driver has the frame.
     pub(super) completes: Vec<RequestId>,
 }
@@ -235,6 +235,7 @@ impl Core {
             let bytes = std::mem::take(&mut link.unmarked);
             window.put(filling.peer, bytes, now);
             Record::from(Mark { bytes: bytes as u64 }).write(&mut filling.packet.head);
+            filling.packet.needs_answer = true;
         }
     }
 
@@ -263,7 +264,7 @@ impl Core {
             let state = &mut self.peers[peer as usize];
             state.streams[index as usize].lacks_credit = Some(lane);
             state.lacking[lane as usize].push(index);
-            self.creditors.push(peer);
+            self.note_needed(peer);
         } else if !filling.fits(bytes, room) {
             return Served::Stop;
         } else if eager && self.is_paced(filling, send.flow, job, Paced::Envelopes(peer, index)) {
@@ -327,7 +328,7 @@ impl Core {
     /// The driver has the whole of a packet. Leaves the packet empty.
     pub fn handle_sent(&mut self, peer: PeerId, lane: Lane, packet: &mut Packet) {
         packet.head.clear();
-        packet.has_request = false;
+        packet.needs_answer = false;
         self.complete_flushed(packet);
         if let Some(slice) = packet.slice.take() {
             self.handle_moved(slice.of, slice.len);
