@@ -194,11 +194,9 @@ fn overlap_compares_each_sleeper_with_the_plain_transfer_and_then_times_a_comput
         assert_eq!(columns(transfers, &["test", "size", "link", "sleeper", "thread"]), cases);
         for (plain, slept) in transfers.chunks(8).map(|group| group.split_at(2)) {
             assert_eq!(columns(plain, &["sleep_us", "hidden"]), ["null null"; 2]);
-            for (record, plain) in slept.iter().zip(plain.iter().cycle()) {
-                assert!(
-                    number(record, "sleep_us") >= 10_000.0 && record["plain_us"] == plain["exposed_us"],
-                    "{record}"
-                );
+            let faster = number(&plain[0], "exposed_us").min(number(&plain[1], "exposed_us"));
+            for record in slept {
+                assert!(number(record, "sleep_us") >= 10_000.0 && record["plain_us"] == faster, "{record}");
                 let left = number(record, "exposed_us") / number(record, "plain_us");
                 assert_close(2.0 - number(record, "hidden"), 1.0 + left);
             }

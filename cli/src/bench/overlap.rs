@@ -29,7 +29,7 @@ const SLEEPERS: [(&str, [bool; 2]); 4] =
 
 const LEGEND: &str = "\
 in calls  the time in the post and the wait of the side that slept; of the slower side, if both or neither did
-hidden    the share of the plain transfer, in which nobody sleeps, that is gone from those calls
+hidden    the share of the faster plain transfer, in which nobody sleeps, that is gone from those calls
 first     the sessions are new, so the transfer has to open the link
 
 With the thread on, the goal is that 95% of 8 MiB is hidden.";
@@ -144,6 +144,8 @@ fn report(cases: &[Case], times: &[Vec<[f64; 2]>]) -> Report {
     for first in (0..cases.len()).step_by(2 * SLEEPERS.len()) {
         let Group { size, first_contact, sleep } = cases[first].group;
         let link = if first_contact { "first" } else { "open" };
+        // The faster of the two, or a thread that slowed the plain transfer would seem to hide more of it.
+        let plain = exposed(first).min(exposed(first + 1));
         rows.extend((first > 0).then(Vec::new));
         for (line, (sleeper, _)) in SLEEPERS.into_iter().enumerate() {
             let sleep_us = (line > 0).then_some(sleep.as_secs_f64() * 1e6);
@@ -151,7 +153,7 @@ fn report(cases: &[Case], times: &[Vec<[f64; 2]>]) -> Report {
             row.push(sleep_us.map(figure).unwrap_or_default());
             for (column, thread) in ["on", "off"].into_iter().enumerate() {
                 let index = first + 2 * line + column;
-                let (us, plain) = (exposed(index), exposed(first + column));
+                let us = exposed(index);
                 let hidden = sleep_us.map(|_| 1.0 - us / plain);
                 let [sender, receiver] = [0, 1].map(|rank| rounded(median(times[index].iter().map(|both| both[rank]))));
                 records.push(json!({
