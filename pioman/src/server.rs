@@ -11,7 +11,7 @@ use crate::crowding::Crowding;
 use crate::followers::Followers;
 use crate::sync::thread::{self, Thread};
 use crate::sync::{AtomicU32, Instant, Mutex, MutexGuard, spins};
-use crate::system::Sleep;
+use crate::system::{Load, Sleep};
 use crate::{Grade, Interest, Source, Waiter};
 
 /// How long a spinning leader stands aside for threads that want the lock, in spins.
@@ -25,6 +25,7 @@ pub struct Server<S> {
     /// Changes while callers are advancing the source. It is written under the lock, and read without it as a hint.
     pub(crate) activity: AtomicU32,
     pub(crate) sleep: Sleep,
+    pub(crate) load: Load,
 }
 
 /// A thread in a wait.
@@ -68,7 +69,13 @@ impl<S: Source> Server<S> {
             last_thorough_look: Instant::now(),
         };
         let (contenders, activity) = (AtomicU32::new(0), AtomicU32::new(0));
-        Ok(Server { state: Mutex::new(state), contenders, activity, sleep: Sleep::new(descriptors)? })
+        Ok(Server {
+            state: Mutex::new(state),
+            contenders,
+            activity,
+            sleep: Sleep::new(descriptors)?,
+            load: Load::default(),
+        })
     }
 
     /// Takes the lock.

@@ -48,6 +48,15 @@ impl Sleep {
     }
 }
 
+#[derive(Default)]
+pub struct Load(());
+
+impl Load {
+    pub fn is_excessive(&self) -> bool {
+        false
+    }
+}
+
 pub struct Prompt;
 
 impl Prompt {
