@@ -7,16 +7,13 @@ use loom::thread::JoinHandle;
 use ntest::timeout;
 
 use super::kernel::{self, explore};
-use super::mailbox::{Kind, Mailbox, Rig, poll};
-use crate::{Grade, Guard, Look, Source};
-
-/// The letter that no caller waits for.
-const LEFT: u64 = 9;
+use super::mailbox::{Kind, LEFT, Mailbox, Rig, poll, wait_for};
+use crate::{Grade, Guard, Look};
 
 struct Background {
     rig: Rig,
     thread: JoinHandle<()>,
-    /// The thread has seen that `LEFT` has been read.
+    /// The thread has done the chore.
     done: Rc<Cell<bool>>,
 }
 
@@ -27,8 +24,9 @@ impl Background {
         let seen = done.clone();
         let thread = rig.spawn(move |rig| {
             rig.server.serve(poll, |mailbox| {
-                let due = mailbox.is_over(LEFT) && !seen.get();
+                let due = mailbox.has_chore();
                 if due {
+                    mailbox.chore_done = true;
                     mailbox.away(|| kernel::call(|_| seen.set(true)));
                 }
                 due
@@ -37,11 +35,15 @@ impl Background {
         (rig.clone(), Background { rig, thread, done })
     }
 
+    fn until_done(&self) {
+        let done = self.done.clone();
+        kernel::sleep_until(move |_| done.get());
+    }
+
     /// Sends `LEFT`, and keeps off the server until the thread has dealt with it.
     fn must_read(self, kind: Kind) {
         self.rig.send(LEFT, kind);
-        let done = self.done.clone();
-        kernel::sleep_until(move |_| done.get());
+        self.until_done();
         self.stop();
     }
 
@@ -54,7 +56,7 @@ impl Background {
 
 fn make_busy(rig: &Rig) -> Guard<'_, Mailbox> {
     let mut mailbox = rig.server.lock();
-    mailbox.expected = Some(LEFT);
+    mailbox.expecting = true;
     mailbox
 }
 
@@ -79,7 +81,8 @@ fn the_thread_takes_over_a_source_that_a_caller_leaves_busy() {
 fn the_thread_takes_over_after_callers_have_renewed_the_lease() {
     explore(3, || {
         let (rig, background) = Background::start();
-        for _ in 0..3 {
+        // Enough calls that one of them puts the timer off.
+        for _ in 0..5 {
             poll(&mut make_busy(&rig), Look::Thorough);
         }
         background.must_read(Kind::Plain);
@@ -135,7 +138,7 @@ fn a_leader_hears_of_an_event_that_the_thread_has_in_hand() {
     explore(3, || {
         let (rig, background) = Background::start();
         assert!(make_busy(&rig).release_to_background());
-        rig.send(1, Kind::Bulky);
+        rig.send(1, Kind::Hidden);
         rig.wait_for(1, Grade::Low);
         background.must_read(Kind::Plain);
     });
@@ -149,6 +152,41 @@ fn the_thread_watches_on_after_a_caller_has_used_up_its_wake_up() {
         rig.send(1, Kind::Pressing);
         poll(&mut rig.server.lock(), Look::Thorough);
         background.must_read(Kind::Pressing);
+    });
+}
+
+#[test]
+#[timeout(300_000)]
+fn the_thread_takes_over_while_a_caller_is_away() {
+    explore(4, || {
+        let (rig, background) = Background::start();
+        make_busy(&rig).away(|| background.must_read(Kind::Plain));
+    });
+}
+
+#[test]
+#[timeout(300_000)]
+fn a_deposed_leader_that_wakes_late_leaves_the_source_armed_for_the_thread() {
+    explore(2, || {
+        let (rig, background) = Background::start();
+        let low = rig.waiter(1, Grade::Low);
+        let mut mailbox = rig.server.lock();
+        mailbox.read.extend([1, 2]);
+        wait_for(&mut mailbox, 2, Grade::High);
+        drop(mailbox);
+        low.join().unwrap();
+        background.must_read(Kind::Pressing);
+    });
+}
+
+#[test]
+#[timeout(300_000)]
+fn the_thread_does_a_chore_that_a_caller_leaves_however_slow_its_polls() {
+    explore(3, || {
+        let (rig, background) = Background::start();
+        rig.server.lock().read.push(LEFT);
+        background.until_done();
+        background.stop();
     });
 }
 

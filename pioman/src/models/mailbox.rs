@@ -9,6 +9,9 @@ use loom::thread::{self, JoinHandle};
 use super::kernel;
 use crate::{Grade, Guard, Interest, Look, Polled, Server, Source, Waiter};
 
+/// The letter that no caller waits for. Reading it leaves a chore for the background thread.
+pub const LEFT: u64 = 9;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     /// It can wait for the program's next call.
@@ -17,6 +20,8 @@ pub enum Kind {
     Pressing,
     /// Plain, and the poll releases the lock to read it.
     Bulky,
+    /// Bulky, but other polls meanwhile find the source idle.
+    Hidden,
 }
 
 /// What a peer can reach without the lock.
@@ -31,13 +36,20 @@ pub struct Mailbox {
     wire: Rc<Wire>,
     /// The keys of the letters that have been read.
     pub read: Vec<u64>,
-    /// It is busy until it has read this letter.
-    pub expected: Option<u64>,
+    /// It is busy until it has read `LEFT`.
+    pub expecting: bool,
+    pub chore_done: bool,
     /// Letters that are being read without the lock.
     in_hand: u32,
     pub armed: bool,
     /// A poll has used up the wake-up, so it has to be armed afresh.
     spent: bool,
+}
+
+impl Mailbox {
+    pub fn has_chore(&self) -> bool {
+        self.is_over(LEFT) && !self.chore_done
+    }
 }
 
 impl Source for Mailbox {
@@ -50,14 +62,14 @@ impl Source for Mailbox {
     }
 
     fn is_busy(&self) -> bool {
-        self.spent || self.expected.is_some_and(|key| !self.is_over(key))
+        self.spent || self.has_chore() || (self.expecting && !self.is_over(LEFT))
     }
 
     fn arm(&mut self, interest: Interest) -> Option<Duration> {
         assert!(!std::mem::replace(&mut self.armed, true), "armed twice");
         kernel::call(|_| self.wire.wanted.set(Some(interest)));
         // A distant limit, like a real source's, replaces whatever the timer was set to.
-        Some(if self.wire.letters.borrow().is_empty() { kernel::NEVER } else { Duration::ZERO })
+        Some(if self.wire.letters.borrow().is_empty() && !self.has_chore() { kernel::NEVER } else { Duration::ZERO })
     }
 
     fn disarm(&mut self) {
@@ -75,13 +87,21 @@ pub fn poll(mailbox: &mut Guard<'_, Mailbox>, look: Look) -> Polled {
     let Some((key, kind)) = mailbox.wire.letters.borrow_mut().pop() else {
         return if mailbox.in_hand > 0 { Polled::Held } else { Polled::Idle };
     };
-    if kind == Kind::Bulky {
-        mailbox.in_hand += 1;
+    let (long, held) = (matches!(kind, Kind::Bulky | Kind::Hidden), u32::from(kind == Kind::Bulky));
+    if long {
+        mailbox.in_hand += held;
         mailbox.unlocked(kernel::step);
-        mailbox.in_hand -= 1;
+        mailbox.in_hand -= held;
     }
     mailbox.read.push(key);
-    if kind == Kind::Bulky { Polled::Long } else { Polled::Short }
+    if long { Polled::Long } else { Polled::Short }
+}
+
+pub fn wait_for(mailbox: &mut Guard<'_, Mailbox>, key: u64, grade: Grade) {
+    assert!(mailbox.wait(Waiter { grade, key: Some(key), deadline: None }, |mailbox, look| {
+        let polled = poll(mailbox, look);
+        if mailbox.is_over(key) { Polled::Done } else { polled }
+    }));
 }
 
 /// A server, and the peer's end of its source.
@@ -106,15 +126,8 @@ impl Rig {
         });
     }
 
-    pub fn wait(&self, waiter: Waiter) -> bool {
-        self.server.lock().wait(waiter, |mailbox, look| {
-            let polled = poll(mailbox, look);
-            if waiter.key.is_some_and(|key| mailbox.is_over(key)) { Polled::Done } else { polled }
-        })
-    }
-
     pub fn wait_for(&self, key: u64, grade: Grade) {
-        assert!(self.wait(Waiter { grade, key: Some(key), deadline: None }));
+        wait_for(&mut self.server.lock(), key, grade);
     }
 
     pub fn spawn(&self, work: impl FnOnce(&Rig) + 'static) -> JoinHandle<()> {

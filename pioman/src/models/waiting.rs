@@ -5,7 +5,7 @@ use std::time::Duration;
 use ntest::timeout;
 
 use super::kernel::{self, explore};
-use super::mailbox::{Kind, Rig, poll};
+use super::mailbox::{Kind, Rig, poll, wait_for};
 use crate::sync::Instant;
 use crate::{Grade, Look, Waiter};
 
@@ -34,13 +34,18 @@ fn an_event_reaches_a_leader_at_any_point_on_its_way_to_sleep() {
 #[timeout(300_000)]
 fn news_made_under_the_lock_reaches_a_leader() {
     against_a_leader(|rig| rig.server.lock().read.push(1));
+    against_a_leader(|rig| {
+        let mut mailbox = rig.server.lock();
+        mailbox.read.push(1);
+        mailbox.release_to_background();
+    });
 }
 
 #[test]
 #[timeout(300_000)]
 fn a_leader_hears_of_an_event_that_another_caller_takes() {
     against_a_leader(|rig| {
-        rig.send(1, Kind::Bulky);
+        rig.send(1, Kind::Hidden);
         poll(&mut rig.server.lock(), Look::Thorough);
     });
 }
@@ -85,11 +90,47 @@ fn no_wake_up_is_lost_when_a_poll_releases_the_lock() {
     for grades in [[Grade::Low; 2], [Grade::Low, Grade::High], [Grade::High, Grade::Low]] {
         one_after_the_other(grades, Kind::Bulky);
     }
+    one_after_the_other([Grade::Low, Grade::High], Kind::Hidden);
 }
 
 #[test]
 #[timeout(300_000)]
-fn an_heir_that_leaves_without_leading_passes_the_lead_on() {
+fn a_thread_that_makes_news_and_then_follows_wakes_the_leader_first() {
+    explore(4, || {
+        let rig = Rig::new();
+        let other = rig.spawn(|rig| {
+            rig.wait_for(1, Grade::Low);
+            rig.send(2, Kind::Plain);
+        });
+        let mut mailbox = rig.server.lock();
+        mailbox.read.push(1);
+        wait_for(&mut mailbox, 2, Grade::Low);
+        drop(mailbox);
+        other.join().unwrap();
+        rig.assert_at_rest();
+    });
+}
+
+#[test]
+#[timeout(300_000)]
+fn a_follower_leads_if_the_leader_leaves_during_its_poll() {
+    explore(3, || {
+        let rig = Rig::new();
+        let leader = rig.waiter(1, Grade::Low);
+        rig.until_armed();
+        let follower = rig.waiter(2, Grade::Low);
+        rig.send(3, Kind::Hidden);
+        rig.send(1, Kind::Plain);
+        leader.join().unwrap();
+        rig.send(2, Kind::Plain);
+        follower.join().unwrap();
+        rig.assert_at_rest();
+    });
+}
+
+#[test]
+#[timeout(300_000)]
+fn the_lead_passes_down_a_line_of_followers() {
     explore(3, || {
         let rig = Rig::new();
         let [heir, last] = [2, 3].map(|key| rig.waiter(key, Grade::Low));
@@ -111,7 +152,7 @@ fn a_wait_that_runs_out_of_time_strands_no_other() {
             let rig = Rig::new();
             let patient = rig.waiter(1, Grade::Low);
             let deadline = Some(Instant::now() + Duration::from_millis(7));
-            assert!(!rig.wait(Waiter { grade, deadline, key: None }));
+            assert!(!rig.server.lock().wait(Waiter { grade, deadline, key: None }, poll));
             rig.send(1, Kind::Plain);
             patient.join().unwrap();
             rig.assert_at_rest();
@@ -145,10 +186,11 @@ fn a_deposed_sleeper_and_a_later_leader_of_its_grade_can_share_an_alarm() {
         let rig = Rig::new();
         let deposed = rig.waiter(1, Grade::Low);
         rig.until_armed();
-        let peer = rig.spawn(|rig| [2, 3, 1].into_iter().for_each(|key| rig.send(key, Kind::Plain)));
+        rig.send(2, Kind::Plain);
+        let caller = rig.spawn(|rig| rig.server.lock().read.extend([1, 3]));
         rig.wait_for(2, Grade::High);
         rig.wait_for(3, Grade::Low);
-        [deposed, peer].into_iter().for_each(|thread| thread.join().unwrap());
+        [deposed, caller].into_iter().for_each(|thread| thread.join().unwrap());
         rig.assert_at_rest();
     });
 }
