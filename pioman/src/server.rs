@@ -16,7 +16,7 @@ use crate::system::{Load, Sleep};
 use crate::{Grade, Interest, Source, Waiter};
 
 /// How long a spinning leader stands aside for threads that want the lock, in spins.
-const COURTESY: u32 = 64;
+const COURTESY: u32 = 16;
 
 /// A [`Source`] that threads share and wait on.
 pub struct Server<S> {
@@ -180,9 +180,14 @@ impl<S: Source> Guard<'_, S> {
 
     #[cold]
     fn stand_aside(&mut self) {
-        let contenders = &self.server.contenders;
+        let is_wanted = || self.server.contenders.load(Ordering::Relaxed) != 0;
+        let may_yield = !self.state.crowding.is_taken(Instant::now());
         MutexGuard::unlocked_fair(&mut self.state, || {
-            (0..COURTESY).take_while(|_| contenders.load(Ordering::Relaxed) != 0).for_each(|_| std::hint::spin_loop());
+            (0..COURTESY).take_while(|_| is_wanted()).for_each(|_| std::hint::spin_loop());
+            // One that has not come in by now is probably waiting for this core.
+            if may_yield && is_wanted() {
+                thread::yield_now();
+            }
         });
     }
 
