@@ -31,8 +31,10 @@ struct Gate {
 ///
 /// That stops being so when the thread is woken, whether or not Linux has let it run yet.
 fn is_parked(thread: i32) -> bool {
-    // A thread that has ended has no such file.
-    let call = std::fs::read_to_string(format!("/proc/self/task/{thread}/syscall")).unwrap_or_default();
+    // A thread that has ended has no such files.
+    let read = |file| std::fs::read_to_string(format!("/proc/self/task/{thread}/{file}")).unwrap_or_default();
+    // One that is on its way to another CPU's queue still shows its call, but no longer counts as sleeping.
+    let call = if read("stat").contains(") S ") { read("syscall") } else { String::new() };
     let words = Vec::from_iter(call.split(' '));
     matches!(words[..], [number, _, _, "0xffffffff", ..] if number.parse() == Ok(libc::SYS_futex))
 }
