@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use crate::system::Prompt;
+use crate::system::be_prompt;
 use crate::{Guard, Interest, Look, Polled, Server, Source};
 
 /// A lease doubles from the first to the longest while callers stay active. Trades the wait before a transfer goes on
@@ -61,7 +61,7 @@ impl<S: Source> Server<S> {
         mut poll: impl FnMut(&mut Guard<'_, S>, Look) -> Polled,
         mut chores: impl FnMut(&mut Guard<'_, S>) -> bool,
     ) {
-        let _prompt = Prompt::begin();
+        be_prompt();
         let (mut lease, mut seen, mut leased) = (FIRST_LEASE, 0, false);
         let renew = |lease: &mut Duration| {
             self.sleep.set_timer(*lease);

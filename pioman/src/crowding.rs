@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use crate::Grade;
+
 /// A yield that takes longer has run another thread.
 const EMPTY_YIELD: Duration = Duration::from_micros(2);
 
@@ -19,6 +21,8 @@ const LONGEST_SPELL: Duration = Duration::from_millis(3200);
 pub(crate) struct Crowding {
     /// Other waiters share the core, and one may be the peer: yield at once.
     pub shared: bool,
+    /// The host had more runnable threads than CPUs when a high-grade waiter last asked.
+    pub overloaded: bool,
     /// The time of the last stall, or the end of the spell that it started.
     until: Option<Instant>,
     spell: Duration,
@@ -28,6 +32,12 @@ impl Crowding {
     /// Whether threads compute on the core. A yield then loses it for a whole time slice, where a sleeper gets it back.
     pub fn is_taken(&self, now: Instant) -> bool {
         self.until.is_some_and(|until| now < until)
+    }
+
+    /// Whether a waiter of this grade should not spin at all.
+    #[inline]
+    pub fn forbids_spinning(&self, grade: Grade) -> bool {
+        self.shared || grade == Grade::Low || (grade == Grade::High && self.overloaded)
     }
 
     pub fn note_yield(&mut self, start: Instant, end: Instant) {

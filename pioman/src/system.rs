@@ -1,5 +1,6 @@
 //! The ways in which Linux lets a thread sleep, and be woken promptly.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
@@ -100,35 +101,25 @@ impl Load {
     }
 }
 
-/// While it lives, its thread asks for short time slices.
+/// The shortest time slice that Linux allows, in nanoseconds.
+const SHORT_SLICE: u64 = 100_000;
+
+/// Asks for short time slices for this thread, once. It keeps them: going back would let it be preempted as it woke.
 ///
 /// From Linux 6.12, such a thread preempts those with longer ones when it wakes, though it gets no more of the CPU in
 /// all. That needs no privilege, and earlier kernels ignore it.
-pub(crate) struct Prompt(Option<libc::sched_attr>);
-
-/// The shortest that Linux allows, in nanoseconds.
-const SHORT_SLICE: u64 = 100_000;
-
 #[allow(unsafe_code)]
-impl Prompt {
-    pub fn begin() -> Prompt {
-        // SAFETY: the fields are numbers.
-        let mut before: libc::sched_attr = unsafe { std::mem::zeroed() };
-        // SAFETY: the kernel writes at most the size that it is given.
-        let known =
-            unsafe { libc::syscall(libc::SYS_sched_getattr, 0, &mut before, size_of::<libc::sched_attr>(), 0) } == 0;
-        let gains = known && before.sched_policy == libc::SCHED_OTHER as u32 && before.sched_runtime > SHORT_SLICE;
-        Prompt((gains && Prompt::set(&libc::sched_attr { sched_runtime: SHORT_SLICE, ..before })).then_some(before))
+pub(crate) fn be_prompt() {
+    thread_local!(static ASKED: Cell<bool> = const { Cell::new(false) });
+    if ASKED.replace(true) {
+        return;
     }
-
-    fn set(attributes: &libc::sched_attr) -> bool {
-        // SAFETY: the kernel reads the size that it put in the attributes.
-        unsafe { libc::syscall(libc::SYS_sched_setattr, 0, attributes, 0) == 0 }
-    }
-}
-
-impl Drop for Prompt {
-    fn drop(&mut self) {
-        self.0.as_ref().map(Prompt::set);
+    // SAFETY: the fields are numbers, and the kernel writes, and then reads, at most the size that it is given.
+    unsafe {
+        let mut now: libc::sched_attr = std::mem::zeroed();
+        let known = libc::syscall(libc::SYS_sched_getattr, 0, &mut now, size_of::<libc::sched_attr>(), 0) == 0;
+        if known && now.sched_policy == libc::SCHED_OTHER as u32 {
+            libc::syscall(libc::SYS_sched_setattr, 0, &libc::sched_attr { sched_runtime: SHORT_SLICE, ..now }, 0);
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use crate::server::Seat;
-use crate::system::Prompt;
+use crate::system::be_prompt;
 use crate::{Guard, Source};
 
 /// Polls between two readings of the clock, which costs as much as several of them.
@@ -100,7 +100,7 @@ impl<S: Source> Guard<'_, S> {
         for spins in 0..SPINS {
             match poll(self, spins) {
                 ControlFlow::Break(found) => return found,
-                _ if grade == Grade::Low || self.state.crowding.shared || self.is_wanted() => break,
+                _ if self.state.crowding.forbids_spinning(grade) || self.is_wanted() => break,
                 _ => std::hint::spin_loop(),
             }
         }
@@ -114,7 +114,7 @@ impl<S: Source> Guard<'_, S> {
     pub fn wait(&mut self, waiter: Waiter, mut poll: impl FnMut(&mut Self, Look) -> Polled) -> bool {
         self.state.tickets += 1;
         let seat = Seat { ticket: self.state.tickets, grade: waiter.grade };
-        let mut wait = Wait { guard: self, seat, waiter, prompt: None };
+        let mut wait = Wait { guard: self, seat, waiter };
         loop {
             let leads = wait.guard.state.leader.is_none_or(|leader| leader.grade < seat.grade);
             if let Some(done) = if leads { wait.lead(&mut poll) } else { wait.follow(&mut poll) } {
@@ -129,7 +129,6 @@ struct Wait<'g, 'a, S: Source> {
     guard: &'g mut Guard<'a, S>,
     seat: Seat,
     waiter: Waiter,
-    prompt: Option<Prompt>,
 }
 
 /// When a leader's polls began to find nothing, and when it last read the clock since.
@@ -137,7 +136,8 @@ struct Wait<'g, 'a, S: Source> {
 struct Lull {
     since: Instant,
     seen: Instant,
-    overloaded: Option<bool>,
+    /// Whether the load has been read.
+    asked: bool,
 }
 
 /// Each method that polls gives the wait's result, or `None` if the thread's part may have changed.
@@ -187,8 +187,8 @@ impl<'a, S: Source> Wait<'_, 'a, S> {
                 guard.wake_sleepers();
             }
             guard.share_news();
-            let rests = polled == Polled::Held
-                || (polled == Polled::Idle && (grade == Grade::Low || guard.state.crowding.shared));
+            let rests =
+                polled == Polled::Held || (polled == Polled::Idle && guard.state.crowding.forbids_spinning(grade));
             if guard.state.polls < POLLS_PER_TICK && deadline.is_none() && !rests {
                 guard.give_way();
                 continue;
@@ -215,15 +215,18 @@ impl<'a, S: Source> Wait<'_, 'a, S> {
             }
             return look;
         }
-        let Lull { since, seen, overloaded } = lull.get_or_insert(Lull { since: now, seen: now, overloaded: None });
+        let Lull { since, seen, asked } = lull.get_or_insert(Lull { since: now, seen: now, asked: false });
         crowding.note_gap(std::mem::replace(seen, now), now);
-        let (idle, mut taken) = (now - *since, crowding.is_taken(now));
+        let (idle, taken) = (now - *since, crowding.is_taken(now));
         // The high grade cannot afford to find out by a stall, so it asks before its first yield.
-        if self.seat.grade == Grade::High && !taken && (crowding.shared || idle >= YIELD_AFTER) {
-            taken = *overloaded.get_or_insert_with(|| self.guard.server.load.is_excessive());
+        let asks = self.seat.grade == Grade::High && (crowding.forbids_spinning(Grade::High) || idle >= YIELD_AFTER);
+        if asks && !std::mem::replace(asked, true) {
+            crowding.overloaded = self.guard.server.load.is_excessive();
         }
         let spin_time = match self.seat.grade {
             Grade::Low => Duration::ZERO,
+            // Time spent spinning counts against it when it next wakes.
+            Grade::High if crowding.overloaded => Duration::ZERO,
             _ if taken => YIELD_AFTER,
             Grade::Normal => SLEEP_AFTER,
             Grade::High => HIGH_SLEEP_AFTER,
@@ -246,7 +249,7 @@ impl<'a, S: Source> Wait<'_, 'a, S> {
 
     fn prepare_to_sleep(&mut self) {
         if self.seat.grade == Grade::High {
-            self.prompt.get_or_insert_with(Prompt::begin);
+            be_prompt();
         }
     }
 }
