@@ -2,12 +2,16 @@
 
 use std::net::Ipv4Addr;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
-use std::{env, process, thread};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{env, fs, process, thread};
 
 use ntest::timeout;
 use rustix::process::{Signal, set_parent_process_death_signal};
-use stratos::{Any, Error, Qos, Result, Session, wait_all};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu};
+use stratos::{Any, Builder, Error, ProgressThread, Qos, Result, Session, wait_all};
 
 const RANKS: usize = 4;
 
@@ -180,7 +184,8 @@ fn a_job_can_have_several_sessions_at_once_and_in_turn() {
 fn sends_that_wait_for_their_link_can_be_cancelled_and_outlast_a_close() {
     for driver in ["shm", "tcp"] {
         let job = Job::launched("sends_that_wait_for_their_link_can_be_cancelled_and_outlast_a_close", &[]);
-        let outcome = job.with("STRATOS_DRIVERS", driver).run(|| {
+        // A background thread might open the link, and send, before the cancel.
+        let outcome = job.with("STRATOS_DRIVERS", driver).with("STRATOS_PROGRESS", "off").run(|| {
             let session = join()?;
             let (flow, first) = (session.flow(0, Qos::fifo())?, session.peer(0)?);
             if session.rank() == 0 {
@@ -273,4 +278,90 @@ fn a_launcher_s_variables_without_its_descriptor_are_an_error() {
     let job = Job::alone("a_launcher_s_variables_without_its_descriptor_are_an_error");
     let job = job.with("PMI_FD", "999").with("PMI_RANK", "1").with("PMI_SIZE", "4");
     job.run(place_after_an_exchange).assert_errors(1, &["PMI_FD is 999", "unset it"]);
+}
+
+/// Each even rank sends to the next, which is its first contact. One end of each pair is away, and makes no call until
+/// the other has made a file to say that it has finished.
+fn first_contact_with_an_end_away() -> Result<String> {
+    const LEN: usize = 64 << 20;
+    let session = join()?;
+    let (flow, rank) = (session.flow(0, Qos::fifo())?, session.rank());
+    let finished = Path::new(&env::var_os("SIGNS").unwrap()).join((rank / 2).to_string());
+    let request = match rank % 2 {
+        0 => flow.isend(session.peer(rank + 1)?, 0, vec![7_u8; LEN])?,
+        _ => flow.irecv(Any, 0, vec![0_u8; LEN])?,
+    };
+    while matches!(rank, 0 | 3) && !finished.exists() {
+        thread::sleep(Duration::from_millis(1));
+    }
+    let (_, buffer) = request.wait()?;
+    fs::write(finished, "").unwrap();
+    Ok((buffer == vec![7; LEN]).to_string())
+}
+
+#[test]
+#[timeout(120_000)]
+fn a_link_opens_and_carries_a_large_message_while_an_end_is_away() {
+    for driver in ["shm", "tcp"] {
+        let signs = format!("{}/signs-{}-{driver}", env!("CARGO_TARGET_TMPDIR"), process::id());
+        let job = Job::launched("a_link_opens_and_carries_a_large_message_while_an_end_is_away", &[]);
+        if env::var_os(IN_RANK).is_none() {
+            fs::create_dir_all(&signs).unwrap();
+        }
+        let outcome = job.with("STRATOS_DRIVERS", driver).with("SIGNS", &signs).run(first_contact_with_an_end_away);
+        fs::remove_dir_all(signs).unwrap();
+        outcome.assert_is(0, &["true"; RANKS]);
+    }
+}
+
+/// Builds a session, and says on which CPUs its background thread may run.
+fn cpus_of_the_thread(builder: Builder) -> Result<String> {
+    let threads = || fs::read_dir("/proc/self/task").unwrap().count();
+    let (before, session) = (threads(), builder.drivers("shm").build()?);
+    if threads() == before {
+        return Ok("no thread".into());
+    }
+    let (flow, (report, reports)) = (session.flow(0, Qos::fifo())?, mpsc::channel());
+    flow.isend(session.peer(0)?, 0, "")?.then(move |_| report.send(sched_getaffinity(None).unwrap()).unwrap());
+    let set = reports.recv().unwrap();
+    Ok(format!("on {:?}", Vec::from_iter((0..CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu)))))
+}
+
+#[test]
+#[timeout(120_000)]
+fn the_environment_sets_the_background_thread_in_any_letter_case() {
+    let cpu = sched_getcpu();
+    let (number, pinned) = (cpu.to_string(), format!("on [{cpu}]"));
+    let on = ["auto", "AUTO", " Auto\n", ""].map(|value| (value, "on ["));
+    let off = ["off", "OFF", " oFf "].map(|value| (value, "no thread"));
+    for (value, expected) in on.into_iter().chain(off).chain([(&*number, &*pinned)]) {
+        let job = Job::alone("the_environment_sets_the_background_thread_in_any_letter_case");
+        let Outcome { reports, stderr, .. } =
+            job.with("STRATOS_PROGRESS", value).run(|| cpus_of_the_thread(Session::builder()));
+        assert!(reports.concat().starts_with(expected), "{value:?} gave {reports:?} {stderr}");
+    }
+}
+
+#[test]
+#[timeout(120_000)]
+fn a_wrong_setting_of_the_background_thread_is_an_error_that_names_the_variable() {
+    let unknown = ["on", "-1", "1.5", "0,1", "99999999999999999999999"].map(|value| (value, &["auto", "off"][..]));
+    for (value, hints) in unknown.into_iter().chain([("100000", &["CPU"][..])]) {
+        let job = Job::alone("a_wrong_setting_of_the_background_thread_is_an_error_that_names_the_variable");
+        let outcome = job.with("STRATOS_PROGRESS", value).run(|| cpus_of_the_thread(Session::builder()));
+        outcome.assert_errors(1, &[&["STRATOS_PROGRESS", value], hints].concat());
+    }
+}
+
+#[test]
+#[timeout(120_000)]
+fn the_builder_overrides_the_environment_s_background_thread() {
+    for value in ["auto", "off", "nonsense"] {
+        let job = Job::alone("the_builder_overrides_the_environment_s_background_thread");
+        let outcome = job.with("STRATOS_PROGRESS", value).run(|| {
+            let with = |thread| cpus_of_the_thread(Session::builder().progress_thread(thread));
+            Ok(format!("{}, then {}", with(ProgressThread::Off)?, &with(ProgressThread::Auto)?[..2]))
+        });
+        outcome.assert_is(0, &["no thread, then on"]);
+    }
 }

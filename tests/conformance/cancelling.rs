@@ -10,7 +10,6 @@ use crate::harness::*;
 on_every_driver! {
     a_receive_with_no_message_is_cancelled,
     a_send_that_no_receive_has_matched_is_cancelled,
-    queued_sends_are_cancelled_and_the_others_keep_their_order,
     a_send_cancelled_at_any_stage_is_delivered_or_not_as_it_says,
     a_receive_cancelled_at_any_stage_has_its_message_or_leaves_it,
     both_ends_can_cancel_at_once,
@@ -18,6 +17,10 @@ on_every_driver! {
     a_receive_dropped_at_any_stage_lets_its_sender_complete,
     requests_forgotten_at_any_stage_run_their_course,
     a_scope_that_fails_at_any_stage_leaves_its_buffers_alone,
+}
+
+without_thread! {
+    queued_sends_are_cancelled_and_the_others_keep_their_order,
 }
 
 /// Tags: the message in question, and one behind it that shows that no more will come.

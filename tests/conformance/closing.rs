@@ -159,6 +159,7 @@ fn resources() -> (usize, usize) {
 fn closing_leaves_no_descriptor_or_mapping(job: Job) {
     job.unlinked().run(2, |me| {
         let before = resources();
+        me.meet_idle();
         for _ in 0..5 {
             if me.leads() {
                 let session = me.builder().build()?;

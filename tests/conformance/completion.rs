@@ -10,7 +10,6 @@ use crate::harness::*;
 
 on_every_driver! {
     testing_alone_completes_a_request,
-    progress_alone_completes_a_request,
     progress_finds_nothing_to_do_on_an_idle_session,
     a_request_goes_on_after_its_time_limit,
     a_receive_that_has_gone_to_sleep_is_woken,
@@ -20,6 +19,10 @@ on_every_driver! {
     a_queue_gives_back_each_of_thousands_of_requests_once,
     callbacks_can_post_more_requests,
     a_callback_can_block,
+}
+
+without_thread! {
+    progress_alone_completes_a_request,
 }
 
 const MOMENT: Duration = Duration::from_millis(10);
@@ -40,11 +43,7 @@ fn progress_until<T>(me: &Rank, reports: &mpsc::Receiver<T>) -> T {
 fn testing_alone_completes_a_request(job: Job) {
     job.pair(|me, peer| {
         for len in SIZES {
-            let mut request = if me.leads() {
-                me.flow.isend(peer, 0, payload(0, len))?
-            } else {
-                me.flow.irecv(peer, 0, blank(len))?
-            };
+            let mut request = me.start(&me.flow, peer, 0, len);
             while !request.test() {
                 thread::yield_now();
             }
@@ -208,6 +207,11 @@ fn a_queue_gives_back_each_of_thousands_of_requests_once(job: Job) {
 }
 
 fn callbacks_can_post_more_requests(job: Job) {
+    relay_by_callbacks(job, progress_until);
+}
+
+/// Passes messages to and fro by callbacks alone, while the program is in `wait` for the last of them to report.
+pub fn relay_by_callbacks(job: Job, wait: fn(&Rank, &mpsc::Receiver<u64>) -> u64) {
     const LAST: u64 = 300;
 
     fn len(tag: u64) -> usize {
@@ -234,7 +238,7 @@ fn callbacks_can_post_more_requests(job: Job) {
         if me.leads() {
             send_payload(&me.flow, peer, 0, len(0));
         }
-        assert_eq!(progress_until(me, &reports), LAST + first);
+        assert_eq!(wait(me, &reports), LAST + first);
         Ok(())
     });
 }
@@ -251,9 +255,9 @@ fn a_callback_can_block(job: Job) {
                 send_payload(&flow, peer, 1, MIB);
                 done.send(flow.recv_vec(peer, 2)).unwrap();
             });
-            // The callback runs inside this wait.
+            // The callback runs inside this wait, unless a background thread is there first.
             assert_payload(&me.flow.recv_vec(peer, 3)?.1, 3, MIB);
-            assert_payload(&reports.try_recv()??.1, 2, MIB);
+            assert_payload(&reports.recv()??.1, 2, MIB);
         }
         Ok(())
     });

@@ -9,14 +9,18 @@ use crate::harness::*;
 on_every_driver! {
     the_end_that_is_dialled_needs_no_call_to_accept,
     ends_that_dial_each_other_at_once_get_one_link,
-    a_dial_goes_on_after_its_time_limit,
     a_session_with_another_key_is_refused,
-    a_session_that_closes_before_it_answers_fails_the_dial,
     the_driver_is_found_among_all_that_the_peer_has,
+}
+
+without_thread! {
+    a_dial_goes_on_after_its_time_limit,
+    a_session_that_closes_before_it_answers_fails_the_dial,
 }
 
 /// Most cases name their driver. This one must not.
 mod a_peer_on_the_same_host_gets_shm_unasked {
+    use super::a_peer_on_the_same_host_gets_shm_unasked;
     test_of!(a_peer_on_the_same_host_gets_shm_unasked, shm, Transport::new("shm"));
 }
 

@@ -9,12 +9,15 @@ use crate::harness::*;
 on_every_driver! {
     a_killed_peer_fails_the_requests_that_name_it_and_no_others,
     a_receive_that_sleeps_hears_that_its_peer_was_killed,
-    a_peer_killed_before_it_answers_fails_the_dial,
-    a_sender_killed_at_any_stage_fails_its_receive,
-    a_receiver_killed_at_any_stage_fails_its_send,
     a_killed_sender_s_flows_end_with_no_gap,
     a_claimed_message_fails_if_its_sender_was_killed,
     sending_to_a_killed_peer_raises_no_signal,
+}
+
+without_thread! {
+    a_peer_killed_before_it_answers_fails_the_dial,
+    a_sender_killed_at_any_stage_fails_its_receive,
+    a_receiver_killed_at_any_stage_fails_its_send,
     a_peer_that_stands_still_has_not_failed,
 }
 
@@ -167,11 +170,7 @@ fn sending_to_a_killed_peer_raises_no_signal(job: Job) {
 
 fn a_peer_that_stands_still_has_not_failed(job: Job) {
     job.pair(|me, peer| {
-        let mut request = if me.leads() {
-            me.flow.isend(peer, 0, payload(0, LARGE))?
-        } else {
-            me.flow.irecv(peer, 0, blank(LARGE))?
-        };
+        let mut request = me.start(&me.flow, peer, 0, LARGE);
         me.step_together(3);
         if me.leads() {
             // Longer than a link with a broken part is given. On a link that can copy, the send may well complete.

@@ -157,7 +157,7 @@ fn raw_requests_can_be_tested_cancelled_and_handed_over(job: Job) {
         // SAFETY: the bits are those of a request of this session.
         assert_eq!(unsafe { raw::Request::from_bits(session, waited.to_bits()) }.wait(session)?.tag(), 3);
         assert_is!(waited.wait(session), Err(Error::Invalid { .. }));
-        assert_eq!(reports.try_recv()??.tag(), 2);
+        assert_eq!(reports.recv()??.tag(), 2);
         cancelled.cancel(session);
         assert_eq!(cancelled.wait(session), Err(Error::Cancelled));
         assert_eq!(me.flow.try_probe(peer, Any)?, None);

@@ -9,12 +9,15 @@ use crate::harness::*;
 
 on_every_driver! {
     urgent_messages_cross_bulk_that_goes_both_ways,
-    an_urgent_message_overtakes_queued_bulk,
     flows_of_all_policies_keep_their_order_side_by_side,
     flows_keep_their_order_under_a_strict_order,
     messages_with_priorities_of_their_own_keep_their_order,
     a_qos_that_changes_under_way_keeps_the_order,
     a_rate_cap_is_not_exceeded,
+}
+
+without_thread! {
+    an_urgent_message_overtakes_queued_bulk,
 }
 
 /// A policy of the user's: the highest tag first, and every fourth is urgent.
@@ -102,15 +105,11 @@ fn an_urgent_message_overtakes_queued_bulk(job: Job) {
         let urgent = me.session.flow(1, Qos::priority(Priority::HIGH))?;
         for (qos, len) in [(Qos::fifo(), 8), (Qos::priority(Priority::LOW), 8), (Qos::rate(), MIB)] {
             let bulk = me.session.flow(2, qos)?;
-            let start = |flow: &Flow, len| match me.leads() {
-                true => flow.isend(peer, 0, payload(0, len)).unwrap(),
-                false => flow.irecv(peer, 0, blank(len)).unwrap(),
-            };
             // The ends take the same number of steps, so that the result does not depend on which gets a processor.
             me.step_together(2);
-            let mut slow = start(&bulk, LARGE);
+            let mut slow = me.start(&bulk, peer, 0, LARGE);
             me.step_together(5);
-            let mut fast = start(&urgent, len);
+            let mut fast = me.start(&urgent, peer, 0, len);
             while me.any_says(!fast.test()) {}
             assert!(!slow.test(), "the bulk was over first");
             assert_payload(&fast.wait()?.1, 0, len);

@@ -22,22 +22,25 @@ const DOZE: Duration = Duration::from_millis(30);
 fn threads_on_their_own_flows_advance_while_one_is_blocked(job: Job) {
     job.pair(|me, peer| {
         let echo = |label: u32, qos: Qos| {
-            let flow = me.session.flow(label, qos).unwrap();
-            let turns = if me.leads() { [send_payload, expect_payload] } else { [expect_payload, send_payload] };
-            for (tag, len) in (u64::from(label) << 32..).zip(SIZES.repeat(8)) {
-                turns.iter().for_each(|turn| turn(&flow, peer, tag, len));
-            }
+            let flow = me.session.flow(label, qos.with_reactivity(GRADES[label as usize % 3])).unwrap();
+            (u64::from(label) << 32..).zip(SIZES.repeat(3)).for_each(|(tag, len)| me.exchange(&flow, peer, tag, len));
+            (0..200).for_each(|tag| me.exchange(&flow, peer, tag, 8));
         };
-        thread::scope(|outer| {
-            outer.spawn(|| expect_payload(&me.flow, peer, 0, 8));
-            thread::scope(|inner| {
-                let qos = [Qos::fifo(), Qos::latency(), Qos::rate(), Qos::priority(Priority::HIGH), Qos::priority(-1)];
-                for (label, qos) in (1..=7).zip(qos.into_iter().cycle()) {
-                    inner.spawn(move || echo(label, qos));
-                }
+        // The thread that is blocked outranks the others or yields to them, and must hold them up in neither case.
+        for grade in GRADES {
+            me.flow.set_qos(Qos::fifo().with_reactivity(grade))?;
+            thread::scope(|outer| {
+                outer.spawn(|| expect_payload(&me.flow, peer, 0, 8));
+                thread::scope(|inner| {
+                    let qos =
+                        [Qos::fifo(), Qos::latency(), Qos::rate(), Qos::priority(Priority::HIGH), Qos::priority(-1)];
+                    for (label, qos) in (1..=7).zip(qos.into_iter().cycle()) {
+                        inner.spawn(move || echo(label, qos));
+                    }
+                });
+                send_payload(&me.flow, peer, 0, 8);
             });
-            send_payload(&me.flow, peer, 0, 8);
-        });
+        }
         Ok(())
     });
 }

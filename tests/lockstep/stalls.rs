@@ -3,16 +3,17 @@
 use std::thread;
 
 use ntest::timeout;
-use stratos::{Any, Error, Priority, Qos};
+use stratos::{Any, Error, Priority, ProgressThread, Qos};
 
-use crate::{DRIVERS, earn_credit, pair};
+use crate::{DRIVERS, common, earn_credit, pair};
 
 #[test]
 #[timeout(120_000)]
 fn a_capped_sender_wakes_whenever_its_cap_falls_due() {
     // At a byte each microsecond, the caps fall due all around the moment at which a waiter goes to sleep.
     let lens = || (0..1500).map(|n| 150 + n % 300);
-    for [sender, receiver] in DRIVERS.map(pair) {
+    let threaded = DRIVERS.map(|driver| common::pair(driver, ProgressThread::Auto));
+    for [sender, receiver] in DRIVERS.map(pair).into_iter().chain(threaded) {
         sender.flow.set_qos(Qos::fifo().with_rate_cap(1_000_000)).unwrap();
         thread::scope(|threads| {
             threads.spawn(|| lens().for_each(|len| sender.flow.send(sender.peer, 0, &[0_u8; 450][..len]).unwrap()));

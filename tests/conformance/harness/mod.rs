@@ -4,6 +4,7 @@
 //! so every rank reaches the same [`Job::run`] and there runs the case's body.
 
 mod payload;
+mod process;
 mod rank;
 mod seccomp;
 mod supervisor;
@@ -11,30 +12,39 @@ mod supervisor;
 use std::fmt::Debug;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use stratos::{Builder, Peer, Session};
+use stratos::{Builder, Peer, ProgressThread, Reactivity, Session};
 
 pub use self::payload::*;
+pub use self::process::*;
 pub use self::rank::Rank;
 pub use self::seccomp::{forbid_copies, refuse_copies};
 
 /// Where every session listens.
 pub const LOOPBACK: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
+pub const GRADES: [Reactivity; 3] = [Reactivity::Low, Reactivity::Normal, Reactivity::High];
+
 /// How the ranks of a job reach each other.
 #[derive(Clone, Copy)]
 pub struct Transport {
     driver: &'static str,
     copies: bool,
+    thread: bool,
 }
 
 impl Transport {
     pub fn new(driver: &'static str) -> Transport {
-        Transport { driver, copies: true }
+        Transport { driver, copies: true, thread: true }
     }
 
     /// The kernel refuses copies between processes, as it does in many containers.
     pub fn without_copies(self) -> Transport {
         Transport { copies: false, ..self }
+    }
+
+    /// Whether sessions keep the background thread that they have by default.
+    pub fn with_thread(self, thread: bool) -> Transport {
+        Transport { thread, ..self }
     }
 }
 
@@ -44,13 +54,14 @@ pub struct Job {
     transport: Transport,
     settings: fn(Builder) -> Builder,
     linked: bool,
+    cores: usize,
 }
 
 impl Job {
     /// `path` is that of the test function, from the crate's name on.
     pub fn new(path: &'static str, transport: Transport) -> Job {
         let (_, test) = path.split_once("::").expect("a path starts with its crate");
-        Job { test, transport, settings: |builder| builder, linked: true }
+        Job { test, transport, settings: |builder| builder, linked: true, cores: usize::MAX }
     }
 
     /// Changes the settings of every rank's session.
@@ -63,12 +74,18 @@ impl Job {
         Job { linked: false, ..self }
     }
 
+    /// All the ranks share the same few CPUs.
+    pub fn on_cores(self, cores: usize) -> Job {
+        Job { cores, ..self }
+    }
+
     /// Runs `body` in each of `ranks` processes. The test passes if they all get to its end and close cleanly.
     pub fn run(self, ranks: usize, body: impl FnOnce(&Rank) -> Outcome) {
         let Some(seat) = supervisor::Seat::of_this_process() else { return supervisor::supervise(self.test, ranks) };
         if !self.transport.copies {
             refuse_copies();
         }
+        confine_to(allowed_cpus().into_iter().take(self.cores));
         let me = Rank::join(self, seat);
         let Ok(()) = body(&me);
         me.meet();
@@ -81,7 +98,8 @@ impl Job {
     }
 
     fn builder(&self) -> Builder {
-        (self.settings)(Session::builder().drivers(self.transport.driver).listen(LOOPBACK))
+        let builder = Session::builder().drivers(self.transport.driver).listen(LOOPBACK);
+        (self.settings)(if self.transport.thread { builder } else { builder.progress_thread(ProgressThread::Off) })
     }
 }
 

@@ -1,9 +1,9 @@
 //! What a case's body is given: its session, its peers, and ways to keep in step with them.
 
-use stratos::{Address, Builder, Flow, Key, Peer, Qos, Session};
+use stratos::{Address, Builder, Flow, Key, Peer, Qos, Request, Session};
 
-use super::Job;
 use super::supervisor::Seat;
+use super::{Job, blank, expect_payload, payload, send_payload};
 
 /// One process of a job.
 pub struct Rank {
@@ -62,7 +62,7 @@ impl Rank {
         self.job.builder().key(self.session.key().clone())
     }
 
-    /// Every rank gives a session, and gets the addresses of all. None makes progress meanwhile.
+    /// Every rank gives a session, and gets the addresses of all. None calls the library meanwhile.
     pub fn addresses_of(&self, session: &Session) -> Vec<Address> {
         let words = self.seat.gather(&session.address().to_string(), || false);
         words.iter().map(|word| word.parse().unwrap()).collect()
@@ -78,7 +78,7 @@ impl Rank {
         self.seat.gather("", || session.progress());
     }
 
-    /// As [`meet`](Self::meet), but with no call to the library: this rank's transfers stand still.
+    /// As [`meet`](Self::meet), but with no call to the library: only a background thread can make progress.
     pub fn meet_idle(&self) {
         self.seat.gather("", || false);
     }
@@ -88,7 +88,26 @@ impl Rank {
         self.seat.gather(&fact.to_string(), || false).iter().any(|word| word == "true")
     }
 
-    /// Has every rank call `progress` `steps` times, in step. This stops a transfer at a chosen stage.
+    /// Passes small messages to and fro in quick succession, so that the calls of both ends have been doing the polling.
+    pub fn chat(&self, peer: Peer, rounds: usize) {
+        for _ in 0..rounds {
+            self.exchange(&self.flow, peer, u64::MAX, 8);
+        }
+    }
+
+    /// One round trip of a payload. It is rank 0 that sends first.
+    pub fn exchange(&self, flow: &Flow, peer: Peer, tag: u64, len: usize) {
+        let turns = if self.leads() { [send_payload, expect_payload] } else { [expect_payload, send_payload] };
+        turns.iter().for_each(|turn| turn(flow, peer, tag, len));
+    }
+
+    /// Starts a payload from rank 0 to its peer: this is the send at one end, and the receive at the other.
+    pub fn start(&self, flow: &Flow, peer: Peer, tag: u64, len: usize) -> Request<Vec<u8>> {
+        if self.leads() { flow.isend(peer, tag, payload(tag, len)) } else { flow.irecv(peer, tag, blank(len)) }.unwrap()
+    }
+
+    /// Has every rank call `progress` `steps` times, in step. With no background thread, this stops a
+    /// transfer at a chosen stage.
     pub fn step_together(&self, steps: usize) {
         self.meet_idle();
         for _ in 0..steps {

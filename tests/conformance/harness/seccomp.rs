@@ -1,4 +1,4 @@
-//! Takes `process_vm_readv` and `process_vm_writev` away from this thread, and from the threads that it starts.
+//! Takes `process_vm_readv` and `process_vm_writev` away from every thread of this process.
 
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
@@ -19,5 +19,5 @@ fn filter_copies(action: SeccompAction) {
     let calls = [libc::SYS_process_vm_readv, libc::SYS_process_vm_writev].map(|call| (call, Vec::new()));
     let architecture = std::env::consts::ARCH.try_into().unwrap();
     let filter = SeccompFilter::new(calls.into(), SeccompAction::Allow, action, architecture).unwrap();
-    seccompiler::apply_filter(&BpfProgram::try_from(filter).unwrap()).unwrap();
+    seccompiler::apply_filter_all_threads(&BpfProgram::try_from(filter).unwrap()).unwrap();
 }

@@ -84,7 +84,8 @@ impl Process {
         let ((socket, theirs), (mut output, writer)) = (UnixStream::pair()?, io::pipe()?);
         let mut command = Command::new(env::current_exe()?);
         command.args([test, "--exact", "--nocapture", "--quiet"]).env(RANK_VARIABLE, index.to_string());
-        command.env_remove("STRATOS_DRIVERS").stdin(OwnedFd::from(theirs)).stdout(writer.try_clone()?).stderr(writer);
+        command.env_remove("STRATOS_DRIVERS").env_remove("STRATOS_PROGRESS");
+        command.stdin(OwnedFd::from(theirs)).stdout(writer.try_clone()?).stderr(writer);
         let die_with_parent = || {
             // SAFETY: the call has no preconditions. A rank whose parent went before it ends at its first meeting.
             let result = unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) };
