@@ -29,12 +29,14 @@
 mod background;
 mod crowding;
 mod followers;
+mod placement;
 mod server;
 mod system;
 mod wait;
 
 use std::time::Duration;
 
+pub use placement::place_near;
 pub use server::{Guard, Server};
 pub use wait::{Grade, Look, Polled, Waiter};
 
