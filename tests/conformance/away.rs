@@ -23,6 +23,7 @@ with_thread! {
     a_transfer_goes_on_after_a_wait_has_given_it_up,
     a_send_is_cancelled_with_the_receiver_away,
     a_close_completes_with_the_peer_away,
+    peers_that_have_long_been_silent_reach_a_rank_that_is_away,
 }
 
 without_thread! {
@@ -154,7 +155,8 @@ fn sends_under_a_rate_cap_leave_with_no_later_call(job: Job) {
 fn a_backlog_past_the_link_s_credit_leaves_with_no_later_call(job: Job) {
     job.pair(|me, peer| {
         // A link is never given more than 1 MiB or 8,192 envelopes at a time. Urgent flows have credit of their own.
-        for qos in [Qos::fifo(), Qos::latency()] {
+        // Low ones are held to a window besides, which only the receiver can open.
+        for qos in [Qos::fifo(), Qos::latency(), Qos::priority(Priority::LOW)] {
             me.flow.set_qos(qos)?;
             for (count, len) in [(600, 4 * KIB), (10_000, 8)] {
                 move_unexpected(me, peer, count, len)?;
@@ -210,13 +212,42 @@ fn a_send_is_cancelled_with_the_receiver_away(job: Job) {
 }
 
 fn a_close_completes_with_the_peer_away(job: Job) {
-    job.pair(|me, peer| {
-        let requests = [start_many(me, peer, 2000, KIB), vec![me.start(&me.flow, peer, 2000, MIB)]];
-        if me.leads() {
-            me.session.close()?;
+    // Rank 0 is away. What the others leave for it is one small message, a backlog, or a large message.
+    const BATCHES: [(u64, usize); 3] = [(1, 8), (2000, KIB), (1, MIB)];
+    job.run(1 + BATCHES.len(), |me| {
+        let mut requests = Vec::new();
+        for (sender, (count, len)) in (1..).zip(BATCHES) {
+            if me.leads() {
+                requests.extend((0..count).map(|tag| me.flow.irecv(me.peer(sender), tag, blank(len)).unwrap()));
+            } else if me.index == sender {
+                requests.extend((0..count).map(|tag| me.flow.isend(me.peer(0), tag, payload(tag, len)).unwrap()));
+                me.session.close()?;
+            }
         }
         me.meet_idle();
-        wait_all(requests.into_iter().flatten()).into_iter().try_for_each(check)
+        wait_all(requests).into_iter().try_for_each(check)
+    });
+}
+
+fn peers_that_have_long_been_silent_reach_a_rank_that_is_away(job: Job) {
+    // A session with this many links stops polling those that are silent.
+    const RANKS: usize = 7;
+    job.run(RANKS, |me| {
+        for (count, len) in [(1, MIB), (300, KIB), (1, 40 * KIB)] {
+            let mut receives = Vec::new();
+            if me.leads() {
+                let messages = (1..RANKS).flat_map(|sender| (0..count).map(move |tag| (me.peer(sender), tag)));
+                receives.extend(messages.map(|(from, tag)| me.flow.irecv(from, tag, blank(len)).unwrap()));
+                (0..10_000).for_each(|_| assert!(!receives[0].test()));
+            }
+            me.meet_idle();
+            if !me.leads() {
+                (0..count).for_each(|tag| send_payload(&me.flow, me.peer(0), tag, len));
+            }
+            me.meet_idle();
+            wait_all(receives).into_iter().try_for_each(check)?;
+        }
+        Ok(())
     });
 }
 

@@ -159,7 +159,7 @@ fn a_receive_given_up_by_a_time_limit_or_an_abort_takes_no_message() {
 #[timeout(120_000)]
 fn select_picks_the_request_that_is_over_and_leaves_the_other() {
     on_tokio(async |first, second| {
-        let mut receives = [0, 1].map(|tag| second.receive(tag, MIB));
+        let mut receives = [0, 1].map(|tag| second.receive(tag, 2 * MIB));
         let mut random = fastrand::Rng::with_seed(0);
         for (tag, len) in SIZES.repeat(3).into_iter().map(|len| (random.u64(..2), len)) {
             let send = spawn(first.send(tag, len));
@@ -169,7 +169,7 @@ fn select_picks_the_request_that_is_over_and_leaves_the_other() {
             let (status, buffer) = completion.unwrap();
             assert_eq!(picked, tag);
             assert_payload(&buffer[..status.len()], tag, len);
-            receives[tag as usize] = second.receive(tag, MIB);
+            receives[tag as usize] = second.receive(tag, 2 * MIB);
             send.await.unwrap().unwrap();
         }
     });

@@ -96,9 +96,9 @@ fn a_future_that_is_dropped_lets_go_of_its_waker() {
 fn a_future_is_woken_when_another_thread_s_wait_completes_its_request() {
     on_each_driver(ProgressThread::Auto, |sender, receiver| {
         thread::scope(|threads| {
-            threads.spawn(|| expect_payload(&receiver.flow, receiver.peer, 1, 8));
+            threads.spawn(|| receiver.receive(1, 8).wait().unwrap());
             for len in SIZES.repeat(5) {
-                let mut receive = receiver.flow.irecv(receiver.peer, 0, blank(len)).unwrap();
+                let mut receive = receiver.receive(0, len);
                 let rung = poll_pending(&mut receive, &receiver.flow);
                 send_payload(&sender.flow, sender.peer, 0, len);
                 rung.recv().unwrap();
