@@ -16,11 +16,11 @@ with_thread! {
 
 /// Longer than any wait spins, and than the background thread stands back after a call.
 const SETTLING: Duration = Duration::from_millis(50);
-const WATCH: Duration = Duration::from_millis(1500);
+const WATCH: Duration = Duration::from_secs(2);
 
 /// Asserts that this process's other threads go to sleep, and then do not run at all.
 fn assert_quiet(me: &Rank) {
-    // The meetings poll, and so cost CPU time themselves. They keep the ranks from disturbing each other's watch.
+    // Between the two meetings no rank sends anything. They poll, and so are left out of the CPU time.
     me.meet_idle();
     let (start, mut before) = (cpu_time(), Vec::new());
     let settled = (0..200).any(|_| {
@@ -48,7 +48,7 @@ fn work(me: &Rank, ranks: usize) -> Outcome {
 }
 
 fn an_idle_session_sleeps_whatever_it_has_posted(job: Job) {
-    const RANKS: usize = 6;
+    const RANKS: usize = 8;
     job.run(RANKS, |me| {
         work(me, RANKS)?;
         let mut request = match me.index {
@@ -64,7 +64,10 @@ fn an_idle_session_sleeps_whatever_it_has_posted(job: Job) {
                 send_payload(&me.flow, me.peer(5), 1, 8);
                 Some(me.flow.isend(me.peer(5), 1, blank(MIB))?)
             }
-            _ => None,
+            5 => None,
+            // Links that have ended must leave nothing for the others to poll.
+            6 => me.exit(),
+            _ => me.die(),
         };
         assert_quiet(me);
         assert!(request.iter_mut().all(|request| !request.test()));

@@ -56,7 +56,7 @@ fn no_wake_up_is_lost_at_the_high_grade(job: Job) {
     answer_at_awkward_moments(job, Reactivity::High);
 }
 
-/// If waiters spun until the kernel took their cores away, the milliseconds that each round lost would add up to minutes.
+/// If waiters spun until the kernel took their cores away, each round would lose milliseconds, and the case minutes.
 fn all_to_all(job: Job, ranks: usize) {
     job.run(ranks, |me| {
         let others = || (1..ranks).map(|offset| me.peer((me.index + offset) % ranks));

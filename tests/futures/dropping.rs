@@ -15,7 +15,7 @@ const MARKER: u64 = 2;
 
 /// Runs `case` with a sender, a receiver, a length and a number of steps.
 ///
-/// With no background thread the steps stop an eager message, a short rendezvous and a long one at each of their stages.
+/// With no background thread the steps stop an eager message, a short rendezvous and a long one at each stage.
 /// With one, they race against it.
 fn at_every_stage(case: impl AsyncFn(&End, &End, usize, usize)) {
     in_every_setting(|sender, receiver| {
