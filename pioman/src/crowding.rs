@@ -1,6 +1,8 @@
 //! Whether others want a waiter's core, as told by how long it is kept off it.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use crate::sync::Instant;
 
 use crate::Grade;
 
