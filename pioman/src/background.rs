@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use crate::sync::{Instant, thread};
-use crate::system::Prompt;
+use crate::system::be_prompt;
 use crate::{Guard, Interest, Look, Polled, Server, Source};
 
 /// A lease doubles from the first to the longest while callers stay active. Trades the wait before a transfer goes on
@@ -56,13 +56,13 @@ impl<S: Source> Server<S> {
     /// Runs the background thread, from [`Guard::start_background`] until [`Guard::stop_background`].
     ///
     /// `poll` is as for [`Guard::wait`], but is never done. `chores` follows it, and gives whether it did anything: it
-    /// may use the server as any caller would, inside [`Guard::away`].
+    /// may use the server as any caller would, inside [`Guard::away`], but keeps the lock if it does nothing.
     pub fn serve(
         &self,
         mut poll: impl FnMut(&mut Guard<'_, S>, Look) -> Polled,
         mut chores: impl FnMut(&mut Guard<'_, S>) -> bool,
     ) {
-        let _prompt = Prompt::begin();
+        be_prompt();
         let (mut lease, mut seen, mut leased) = (FIRST_LEASE, 0, false);
         let renew = |lease: &mut Duration| {
             self.sleep.set_timer(*lease);
@@ -222,17 +222,18 @@ impl<S: Source> Guard<'_, S> {
                 (worked, last_work) = (true, now);
             }
             let undisturbed = self.state.leader.is_none() && self.state.background.duty == Duty::Polling;
-            if polled == Polled::Idle && undisturbed && (!self.is_busy() || now - last_work >= SLEEP_AFTER) {
-                self.watch();
-                return (worked, false);
-            }
+            let rests = polled == Polled::Idle && undisturbed && (!self.is_busy() || now - last_work >= SLEEP_AFTER);
             if polled == Polled::Held {
                 self.unlocked(thread::yield_now);
+            } else if !rests {
+                self.give_way();
             }
-            self.give_way();
             let active = self.server.activity.load(Relaxed) != activity && !self.state.background.left_alone;
             if chores(self) {
                 last_work = Instant::now();
+            } else if rests {
+                self.watch();
+                return (worked, false);
             }
             if active || self.state.leader.is_some() || self.state.background.duty != Duty::Polling {
                 return (worked, true);

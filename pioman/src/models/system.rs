@@ -57,10 +57,4 @@ impl Load {
     }
 }
 
-pub struct Prompt;
-
-impl Prompt {
-    pub fn begin() -> Prompt {
-        Prompt
-    }
-}
+pub fn be_prompt() {}
