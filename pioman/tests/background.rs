@@ -236,10 +236,7 @@ fn the_thread_leaves_events_to_a_leader_and_watches_again_when_that_has_left() {
 fn a_chore_may_wait_on_the_server() {
     let rig = Rig::start();
     rig.server.lock().chore_due = true;
-    // On a slow machine the thread gives up polling, and is woken at once, before it comes to the chore.
-    let first = rig.log.iter().find(|(_, seen)| *seen != Seen::Armed(Interest::All));
-    assert_eq!(first, Some((Who::Background, Seen::Chore)));
-    rig.expect(Who::Background, &[Seen::Armed(Interest::All)]);
+    rig.expect(Who::Background, &[Seen::Chore, Seen::Armed(Interest::All)]);
     rig.expect_last_byte_in_background();
     rig.stop();
 }
