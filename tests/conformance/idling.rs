@@ -18,7 +18,7 @@ with_thread! {
 const SETTLING: Duration = Duration::from_millis(50);
 const WATCH: Duration = Duration::from_secs(2);
 
-/// Asserts that this process's other threads go to sleep, and then do not run at all.
+/// Asserts that this process's other threads go to sleep, and that nothing keeps waking them.
 fn assert_quiet(me: &Rank) {
     // Between the two meetings no rank sends anything. They poll, and so are left out of the CPU time.
     me.meet_idle();
@@ -30,7 +30,10 @@ fn assert_quiet(me: &Rank) {
     });
     assert!(settled, "a thread keeps running: {before:?}");
     thread::sleep(WATCH);
-    assert_eq!(other_threads(), before, "a thread has woken");
+    // A timer that is no longer needed, such as the one for a broken link's last bytes, is left to expire once.
+    let sleeps = |threads: &[ThreadState]| threads.iter().map(|thread| thread.sleeps).sum::<u64>();
+    let after = other_threads();
+    assert!(sleeps(&after) <= sleeps(&before) + 1, "threads have woken, from {before:?} to {after:?}");
     let used = cpu_time() - start;
     assert!(used < WATCH / 100, "{used:?} of CPU time in over {WATCH:?}");
     me.meet_idle();

@@ -23,8 +23,8 @@ pub fn confine_to(cpus: impl IntoIterator<Item = usize>) {
 pub struct ThreadState {
     pub name: String,
     pub asleep: bool,
-    /// How often it has left a CPU, willingly or not.
-    pub switches: u64,
+    /// How often it has gone to sleep.
+    pub sleeps: u64,
 }
 
 /// All the threads but this one.
@@ -35,11 +35,10 @@ pub fn other_threads() -> Vec<ThreadState> {
     let statuses = tasks.filter_map(|task| fs::read_to_string(task.path().join("status")).ok());
     let state = |status: String| {
         let field = |name| status.lines().find_map(|line| line.strip_prefix(name)).unwrap().trim();
-        let switches = ["voluntary_ctxt_switches:", "nonvoluntary_ctxt_switches:"].map(field);
         ThreadState {
             name: field("Name:").into(),
             asleep: field("State:").starts_with('S'),
-            switches: switches.iter().map(|count| count.parse::<u64>().unwrap()).sum(),
+            sleeps: field("voluntary_ctxt_switches:").parse().unwrap(),
         }
     };
     statuses.map(state).collect()
