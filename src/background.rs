@@ -4,6 +4,7 @@ use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 use std::{env, io, ptr};
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
@@ -50,13 +51,15 @@ impl ProgressThread {
         Err(Error::invalid(format!("{source} names CPU {cpu}, but those allowed are {allowed:?}")))
     }
 
-    pub(crate) fn start(self, server: &Arc<Server<Engine>>) -> Result<Option<JoinHandle<()>>> {
+    pub(crate) fn start(self, server: &Arc<Server<Engine>>) -> Result<Option<Running>> {
         if self == ProgressThread::Off {
             return Ok(None);
         }
         server.lock().start_background();
         let (server, caller_cpu, (placing, placed)) = (server.clone(), sched_getcpu(), mpsc::channel::<()>());
+        let (running, ended) = mpsc::channel();
         let run = move || {
+            let _running = running;
             self.place(caller_cpu);
             drop(placing);
             // The panic has been printed, and there is no call for it to come out of.
@@ -66,7 +69,9 @@ impl ProgressThread {
         let spawned = without_signals(|| thread::Builder::new().name("stratos-bg".into()).spawn(run));
         // From here on the thread reads no file, and is where it belongs.
         let _ = placed.recv();
-        spawned.map(Some).map_err(|error| Error::system("start the progress thread", error))
+        spawned
+            .map(|thread| Some(Running { thread, ended }))
+            .map_err(|error| Error::system("start the progress thread", error))
     }
 
     fn place(self, caller_cpu: usize) {
@@ -75,6 +80,27 @@ impl ProgressThread {
         set.set(cpu);
         // It fails only if the CPU has been taken away since it was checked, and then any other will do.
         let _ = sched_setaffinity(None, &set);
+    }
+}
+
+/// The least time that a thread is given to end in, even on a busy machine.
+const TIME_TO_END: Duration = Duration::from_secs(1);
+
+/// A progress thread that has been started.
+pub(crate) struct Running {
+    thread: JoinHandle<()>,
+    ended: mpsc::Receiver<()>,
+}
+
+impl Running {
+    /// Waits for the thread, which has been told to stop. One that is still in a callback after `limit`, or is the
+    /// caller, is left to end by itself: it holds no buffer there.
+    pub fn join(self, limit: Duration) {
+        let is_caller = self.thread.thread().id() == thread::current().id();
+        if !is_caller && self.ended.recv_timeout(limit.max(TIME_TO_END)) == Err(mpsc::RecvTimeoutError::Disconnected) {
+            // A panic there has been printed.
+            let _ = self.thread.join();
+        }
     }
 }
 

@@ -38,7 +38,7 @@ pub enum Copying {
 
 /// How much CPU time the threads that wait on a flow spend on being prompt. It does not change how messages are scheduled.
 ///
-/// When several requests end together, their threads and tasks are woken by grade.
+/// When several requests end together, their threads are woken by grade, and then their tasks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Reactivity {
@@ -47,7 +47,8 @@ pub enum Reactivity {
     /// A waiter spins for up to 200 µs, and then sleeps.
     #[default]
     Normal,
-    /// A waiter spins for up to 1 ms, and asks Linux to wake it ahead of threads that compute.
+    /// A waiter spins for up to 1 ms, or not at all on an overloaded host, and asks Linux to wake it ahead of threads
+    /// that compute. For that its thread gets short time slices, which it keeps, and which its new threads inherit.
     High,
 }
 

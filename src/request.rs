@@ -72,6 +72,9 @@ impl<B: Send + 'static> Request<B> {
     /// nothing else meanwhile. If it holds a flow or the session, that stays open until the callback has run or
     /// [`close`](crate::Session::close) is called. A panic in it unwinds out of the call that ran it; the progress thread
     /// goes on.
+    ///
+    /// Callbacks may run at the same time as each other, and so out of order. If they hold handles, call `close` before
+    /// the program ends: the last handle may otherwise be dropped on the progress thread, which the exit cuts short.
     pub fn then(mut self, callback: impl FnOnce(Completion<B>) + Send + 'static) {
         let (buffer, fill) = (self.take_buffer(), self.fill);
         let callback = Box::new(move |outcome| callback(complete(outcome, buffer, fill)));

@@ -1,12 +1,12 @@
 //! What all the handles of one session share, and how they wait on it.
 
 use std::sync::Arc;
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use stratos_pioman::{Polled, Server, Waiter};
 
+use crate::background::Running;
 use crate::engine::{self, Engine, Guard};
 use crate::launch::Job;
 use crate::protocol::{Outcome, RequestId};
@@ -15,7 +15,7 @@ use crate::{Address, Error, Key, Peer, Result};
 
 pub(crate) struct Shared {
     pub server: Arc<Server<Engine>>,
-    pub thread: Mutex<Option<JoinHandle<()>>>,
+    pub thread: Mutex<Option<Running>>,
     pub address: Address,
     pub key: Key,
     pub this: Peer,
@@ -199,11 +199,11 @@ impl Shared {
         if unfinished { Err(Error::CloseTimedOut) } else { Ok(()) }
     }
 
-    /// Waits for the progress thread, which has been told to stop, unless this is a callback on it.
     fn join_thread(&self) {
-        let thread = self.thread.lock().take_if(|thread| thread.thread().id() != std::thread::current().id());
-        // A panic there has been printed.
-        let _ = thread.map(JoinHandle::join);
+        let thread = self.thread.lock().take();
+        if let Some(thread) = thread {
+            thread.join(self.close_timeout);
+        }
     }
 }
 

@@ -143,6 +143,8 @@ impl<S: Source> Guard<'_, S> {
     }
 
     fn hand_over_now(&mut self) {
+        // A call that has not polled is no reason for the thread to stay away.
+        let has_polled = std::mem::take(&mut self.state.has_polled);
         match (self.state.background.duty, self.is_busy()) {
             (Duty::Watching | Duty::Relieved, true) => {
                 // The descriptors are left as they are, to spare the caller the system calls.
@@ -152,7 +154,7 @@ impl<S: Source> Guard<'_, S> {
                 self.server.sleep.set_timer(FIRST_LEASE);
             }
             (Duty::Relieved, false) => self.watch(),
-            (Duty::Leased | Duty::Polling, busy) if busy || self.is_noisy() => self.note_activity(),
+            (Duty::Leased | Duty::Polling, busy) if has_polled && (busy || self.is_noisy()) => self.note_activity(),
             _ => {}
         }
     }

@@ -47,6 +47,8 @@ pub(crate) struct State<S> {
     followed: u64,
     pub background: Background,
     pub crowding: Crowding,
+    /// A caller has polled since one last handed over.
+    pub has_polled: bool,
     /// Polling done since the clock was last read.
     pub polls: u32,
     pub last_thorough_look: Instant,
@@ -65,6 +67,7 @@ impl<S: Source> Server<S> {
             followed: 0,
             background: Background::default(),
             crowding: Crowding::default(),
+            has_polled: false,
             polls: 0,
             last_thorough_look: Instant::now(),
         };

@@ -27,6 +27,10 @@ const YIELD_AFTER: Duration = Duration::from_micros(20);
 const SLEEP_AFTER: Duration = Duration::from_micros(200);
 const HIGH_SLEEP_AFTER: Duration = Duration::from_millis(1);
 
+/// After this many yields to a thread that holds its work, a leader sleeps: under a real-time policy, a yield gives no
+/// time to an ordinary thread.
+const HELD_YIELDS: u32 = 256;
+
 /// How much CPU time a waiter may spend on being prompt. A higher grade takes the lead, and is woken first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Grade {
@@ -77,6 +81,7 @@ pub enum Polled {
 impl<S: Source> Guard<'_, S> {
     /// How far a poll made outside a wait should look.
     pub fn look(&mut self) -> Look {
+        self.state.has_polled = true;
         self.look_at(Instant::now())
     }
 
@@ -115,7 +120,7 @@ impl<S: Source> Guard<'_, S> {
     pub fn wait(&mut self, waiter: Waiter, mut poll: impl FnMut(&mut Self, Look) -> Polled) -> bool {
         self.state.tickets += 1;
         let seat = Seat { ticket: self.state.tickets, grade: waiter.grade };
-        let mut wait = Wait { guard: self, seat, waiter };
+        let mut wait = Wait { guard: self, seat, waiter, held: 0 };
         loop {
             let leads = wait.guard.state.leader.is_none_or(|leader| leader.grade < seat.grade);
             if let Some(done) = if leads { wait.lead(&mut poll) } else { wait.follow(&mut poll) } {
@@ -130,6 +135,8 @@ struct Wait<'g, 'a, S: Source> {
     guard: &'g mut Guard<'a, S>,
     seat: Seat,
     waiter: Waiter,
+    /// How often in a row the work has been in another thread's hands.
+    held: u32,
 }
 
 /// When a leader's polls began to find nothing, and when it last read the clock since.
@@ -208,11 +215,12 @@ impl<'a, S: Source> Wait<'_, 'a, S> {
     #[inline(never)]
     fn rest(&mut self, polled: Polled, lull: &mut Option<Lull>, now: Instant) -> Look {
         let (look, crowding) = (self.guard.look_at(now), &mut self.guard.state.crowding);
+        self.held = if polled == Polled::Held { self.held + 1 } else { 0 };
         if polled != Polled::Idle {
-            if polled == Polled::Held {
-                self.guard.unlocked(thread::yield_now)
-            } else {
-                self.guard.give_way()
+            match self.held {
+                0 => self.guard.give_way(),
+                1..=HELD_YIELDS => self.guard.unlocked(thread::yield_now),
+                _ => self.guard.unlocked(|| thread::park_timeout(YIELD_AFTER)),
             }
             return look;
         }
@@ -259,6 +267,7 @@ impl<S: Source> Drop for Wait<'_, '_, S> {
     #[inline]
     fn drop(&mut self) {
         let state = &mut *self.guard.state;
+        state.has_polled = true;
         state.leader.take_if(|leader| *leader == self.seat);
         if state.leader.is_none() && !state.followers.is_empty() {
             self.guard.share_news();

@@ -21,6 +21,7 @@ with_thread! {
     a_backlog_past_the_link_s_credit_leaves_with_no_later_call,
     a_transfer_started_around_a_burst_of_calls_completes,
     a_transfer_goes_on_after_a_wait_has_given_it_up,
+    calls_that_do_not_poll_hold_up_no_transfer,
     a_send_is_cancelled_with_the_receiver_away,
     a_close_completes_with_the_peer_away,
     peers_that_have_long_been_silent_reach_a_rank_that_is_away,
@@ -194,6 +195,25 @@ fn a_transfer_goes_on_after_a_wait_has_given_it_up(job: Job) {
             see_through(me, manners, vec![request])?;
         }
         Ok(())
+    });
+}
+
+fn calls_that_do_not_poll_hold_up_no_transfer(job: Job) {
+    job.pair(|me, peer| {
+        if me.leads() {
+            me.meet_idle();
+            send_payload(&me.flow, peer, 0, MIB);
+            return Ok(());
+        }
+        let (report, reports) = mpsc::channel();
+        me.flow.irecv(peer, 0, blank(MIB))?.then(move |completion| report.send(completion).unwrap());
+        me.meet_idle();
+        loop {
+            match reports.try_recv() {
+                Ok(completion) => return check(completion),
+                Err(_) => drop(me.session.peers()),
+            }
+        }
     });
 }
 

@@ -17,6 +17,7 @@ with_thread! {
     a_callback_that_panics_stops_nothing_else,
     a_callback_can_drop_the_last_handle,
     a_callback_can_close_the_session,
+    a_close_gives_up_on_a_callback_that_waits_for_it,
     a_callback_and_the_program_can_close_at_once,
 }
 
@@ -133,6 +134,21 @@ fn end_in_a_callback(job: Job, keeps: Keeps, end: fn(Session)) {
 
 fn a_callback_can_drop_the_last_handle(job: Job) {
     end_in_a_callback(job, Keeps::Nothing, drop);
+}
+
+fn a_close_gives_up_on_a_callback_that_waits_for_it(job: Job) {
+    job.run(1, |me| {
+        let session = me.builder().close_timeout(std::time::Duration::ZERO).build()?;
+        let ((started, has_started), (closed, has_closed)) = (mpsc::channel(), mpsc::channel());
+        session.flow(0, stratos::Qos::fifo())?.isend(session.peer(0)?, 0, "")?.then(move |_| {
+            started.send(()).unwrap();
+            has_closed.recv().unwrap()
+        });
+        has_started.recv()?;
+        // With no time at all, the link to itself may not have said goodbye.
+        assert_is!(session.close(), Ok(()) | Err(Error::CloseTimedOut));
+        Ok(closed.send(())?)
+    });
 }
 
 fn a_callback_can_close_the_session(job: Job) {

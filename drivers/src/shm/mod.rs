@@ -165,6 +165,7 @@ impl Shm {
     #[inline(never)]
     fn serve_sockets(&mut self, events: &mut Events) {
         self.epoll.clone().ready(|token, _| {
+            events.roused |= self.armed.is_some();
             if token == LISTENER {
                 // A dialler that is accepted and then dropped learns it from its socket.
                 let _ = setup::accept(&self.listener).and_then(|socket| self.await_greeting(socket, None));
@@ -177,7 +178,6 @@ impl Shm {
     fn serve_socket(&mut self, id: LinkId, events: &mut Events) {
         if let State::Open { watch, .. } = &self.links[id] {
             let socket = &remote(watch).socket;
-            events.roused |= self.armed.is_some();
             if !matches!(
                 rustix::net::recv(socket, &mut [0], RecvFlags::DONTWAIT),
                 Ok((1.., _)) | Err(rustix::io::Errno::AGAIN)
