@@ -119,6 +119,8 @@ impl Engine {
 
     /// Starts a clean close, which goes on as the engine is polled.
     pub fn begin_close(&mut self) {
+        // A session with no link counts as closed, so the dials that sends are waiting for must have begun.
+        self.call_on_peers();
         self.closing = true;
         self.core.begin_close();
     }
