@@ -71,11 +71,13 @@ fn run(driver: &str, strategy: &str, size: usize) -> Result<()> {
     if data == into { Ok(()) } else { Err("the bytes received are not those sent".into()) }
 }
 
-fn count(driver: &str, strategy: &str, size: usize) -> Result<f64> {
+/// `thread` is the progress thread's setting. What that thread does is not counted.
+fn count(driver: &str, strategy: &str, size: usize, thread: &str) -> Result<f64> {
     let output = Command::new("valgrind")
         .args(["--tool=callgrind", "--callgrind-out-file=/dev/null", "--toggle-collect=instructions::counted"])
         .arg(std::env::current_exe()?)
         .args(["run", driver, strategy, &size.to_string()])
+        .env("STRATOS_PROGRESS", thread)
         .output()
         .map_err(|error| format!("cannot run valgrind, which is Debian's package of that name: {error}"))?;
     let report = String::from_utf8_lossy(&output.stderr);
@@ -91,8 +93,13 @@ fn main() -> Result<()> {
     }
     println!("driver     size    stratos  aggregate  ratio");
     for (driver, size) in ["shm", "tcp"].into_iter().flat_map(|driver| SIZES.map(|size| (driver, size))) {
-        let (fifo, aggregate) = (count(driver, "stratos", size)?, count(driver, "aggregate", size)?);
+        let (fifo, aggregate) = (count(driver, "stratos", size, "off")?, count(driver, "aggregate", size, "off")?);
         println!("{driver:6} {size:8} {fifo:10.0} {aggregate:10.0} {:6.3}", fifo / aggregate);
+    }
+    println!("\ndriver     size  thread on        off  ratio");
+    for driver in ["shm", "tcp"] {
+        let (on, off) = (count(driver, "stratos", 8, "auto")?, count(driver, "stratos", 8, "off")?);
+        println!("{driver:6} {:8} {on:10.0} {off:10.0} {:6.3}", 8, on / off);
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{env, io, ptr};
 
-use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use stratos_pioman::{Server, place_near};
 
 use crate::engine::{self, Engine};
@@ -56,7 +56,7 @@ impl ProgressThread {
             return Ok(None);
         }
         server.lock().start_background();
-        let (server, caller_cpu, (placing, placed)) = (server.clone(), sched_getcpu(), mpsc::channel::<()>());
+        let (server, caller_cpu, (placing, placed)) = (server.clone(), this_cpu(), mpsc::channel::<()>());
         let (running, ended) = mpsc::channel();
         let run = move || {
             let _running = running;
@@ -81,6 +81,11 @@ impl ProgressThread {
         // It fails only if the CPU has been taken away since it was checked, and then any other will do.
         let _ = sched_setaffinity(None, &set);
     }
+}
+
+fn this_cpu() -> usize {
+    // SAFETY: it has no conditions. (The wrapper in rustix looks for the vDSO, which crashes under valgrind.)
+    usize::try_from(unsafe { libc::sched_getcpu() }).unwrap_or(0)
 }
 
 /// The least time that a thread is given to end in, even on a busy machine.
