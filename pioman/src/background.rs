@@ -15,6 +15,9 @@ use crate::{Guard, Interest, Look, Polled, Server, Source};
 const FIRST_LEASE: Duration = Duration::from_micros(100);
 const LONGEST_LEASE: Duration = Duration::from_micros(800);
 
+/// Callers renew a lease for half as long as they have been active, up to this. Each renewal delays a message or two.
+const LONGEST_RENEWAL: Duration = Duration::from_millis(4);
+
 /// Active callers look whether the lease needs renewing at one sign of life in this many.
 const CLOCK_EVERY: u32 = 4;
 
@@ -149,11 +152,15 @@ impl<S: Source> Guard<'_, S> {
             (Duty::Watching | Duty::Relieved, true) => {
                 // The descriptors are left as they are, to spare the caller the system calls.
                 self.disarm();
-                self.state.background =
-                    Background { duty: Duty::Leased, left_alone: false, renewals: None, ..self.state.background };
+                self.state.background = Background { duty: Duty::Leased, left_alone: false, ..self.state.background };
                 self.server.sleep.set_timer(FIRST_LEASE);
             }
             (Duty::Relieved, false) => self.watch(),
+            // Each event would wake the thread in the kernel, only to find that this caller has taken it.
+            (Duty::Watching, false) if has_polled && self.is_noisy() => {
+                self.take_duty(Duty::Leased);
+                self.server.sleep.set_timer(FIRST_LEASE);
+            }
             (Duty::Leased | Duty::Polling, busy) if has_polled && (busy || self.is_noisy()) => self.note_activity(),
             _ => {}
         }
@@ -169,14 +176,15 @@ impl<S: Source> Guard<'_, S> {
         }
     }
 
-    /// Putting the timer off costs a caller a tenth of what the thread's waking would.
+    /// Putting the timer off costs a caller less than the thread's waking would.
     #[cold]
     fn renew_lease(&mut self) {
         let now = Instant::now();
         let (since, due) = self.state.background.renewals.get_or_insert((now, now));
         if now >= *due {
-            let lease = (now - *since).clamp(FIRST_LEASE, LONGEST_LEASE);
-            *due = now + lease * 2 / 3;
+            let lease = ((now - *since) / 2).clamp(FIRST_LEASE, LONGEST_RENEWAL);
+            *due = now + lease * 3 / 4;
+            self.take_duty(Duty::Leased);
             self.server.sleep.set_timer(lease);
         }
     }
@@ -189,8 +197,10 @@ impl<S: Source> Guard<'_, S> {
     }
 
     fn take_duty(&mut self, duty: Duty) {
-        if std::mem::replace(&mut self.state.background.duty, duty) == Duty::Watching {
-            self.disarm();
+        match std::mem::replace(&mut self.state.background.duty, duty) {
+            Duty::Watching => self.disarm(),
+            Duty::Leased if duty != Duty::Leased => self.state.background.renewals = None,
+            _ => {}
         }
         let attends = duty == Duty::Watching;
         if std::mem::replace(&mut self.state.background.attends, attends) != attends {
