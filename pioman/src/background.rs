@@ -45,6 +45,8 @@ pub(crate) struct Background {
     attends: bool,
     /// The last caller said that it is not coming back.
     left_alone: bool,
+    /// The lease is a long one, since no caller has left anything behind. The first that does cuts it short.
+    long: bool,
     /// When callers first renewed the lease, and when they are to next.
     renewals: Option<(Instant, Instant)>,
 }
@@ -101,7 +103,7 @@ impl<S: Source> Server<S> {
                 return;
             } else if leased {
                 guard.take_duty(Duty::Leased);
-                renew(&mut lease);
+                if guard.state.leader.is_some() { guard.start_lease(true) } else { renew(&mut lease) }
             }
             seen = self.activity.load(Relaxed);
         }
@@ -153,17 +155,25 @@ impl<S: Source> Guard<'_, S> {
                 // The descriptors are left as they are, to spare the caller the system calls.
                 self.disarm();
                 self.state.background = Background { duty: Duty::Leased, left_alone: false, ..self.state.background };
-                self.server.sleep.set_timer(FIRST_LEASE);
+                self.start_lease(false);
             }
             (Duty::Relieved, false) => self.watch(),
             // Each event would wake the thread in the kernel, only to find that this caller has taken it.
             (Duty::Watching, false) if has_polled && self.is_noisy() => {
                 self.take_duty(Duty::Leased);
-                self.server.sleep.set_timer(FIRST_LEASE);
+                self.start_lease(!self.is_expecting());
+            }
+            (Duty::Leased, busy) if self.state.background.long && (busy || self.is_expecting()) => {
+                self.start_lease(false)
             }
             (Duty::Leased | Duty::Polling, busy) if has_polled && (busy || self.is_noisy()) => self.note_activity(),
             _ => {}
         }
+    }
+
+    fn start_lease(&mut self, long: bool) {
+        (self.state.background.long, self.state.background.renewals) = (long, None);
+        self.server.sleep.set_timer(if long { LONGEST_RENEWAL } else { FIRST_LEASE });
     }
 
     #[inline]
@@ -180,9 +190,10 @@ impl<S: Source> Guard<'_, S> {
     #[cold]
     fn renew_lease(&mut self) {
         let now = Instant::now();
-        let (since, due) = self.state.background.renewals.get_or_insert((now, now));
+        let least = if self.state.background.long { LONGEST_RENEWAL } else { FIRST_LEASE };
+        let (since, due) = self.state.background.renewals.get_or_insert((now, now + least / 2));
         if now >= *due {
-            let lease = ((now - *since) / 2).clamp(FIRST_LEASE, LONGEST_RENEWAL);
+            let lease = ((now - *since) / 2).clamp(least, LONGEST_RENEWAL);
             *due = now + lease * 3 / 4;
             self.take_duty(Duty::Leased);
             self.server.sleep.set_timer(lease);
@@ -199,7 +210,9 @@ impl<S: Source> Guard<'_, S> {
     fn take_duty(&mut self, duty: Duty) {
         match std::mem::replace(&mut self.state.background.duty, duty) {
             Duty::Watching => self.disarm(),
-            Duty::Leased if duty != Duty::Leased => self.state.background.renewals = None,
+            Duty::Leased if duty != Duty::Leased => {
+                (self.state.background.long, self.state.background.renewals) = (false, None)
+            }
             _ => {}
         }
         let attends = duty == Duty::Watching;

@@ -60,6 +60,11 @@ pub trait Source {
         false
     }
 
+    /// Whether a pressing event may come that should be served at once, rather than within milliseconds.
+    fn is_expecting(&self) -> bool {
+        true
+    }
+
     /// Whether events that are not pressing end a sleep all the same.
     fn is_noisy(&self) -> bool {
         false

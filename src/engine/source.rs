@@ -35,6 +35,10 @@ impl Source for Engine {
         self.core.is_busy() || opening_or_ending || self.events.roused || self.has_unread()
     }
 
+    fn is_expecting(&self) -> bool {
+        self.core.has_posted()
+    }
+
     fn is_noisy(&self) -> bool {
         !self.core.is_all_inline()
     }
