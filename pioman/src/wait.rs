@@ -193,8 +193,9 @@ impl<'a, S: Source> Wait<'_, 'a, S> {
             if polled != Polled::Idle {
                 // The poll may have released the lock, and the lead been taken by a thread that is asleep by now.
                 guard.wake_sleepers();
+            } else {
+                guard.share_news();
             }
-            guard.share_news();
             let rests =
                 polled == Polled::Held || (polled == Polled::Idle && guard.state.crowding.forbids_spinning(grade));
             if guard.state.polls < POLLS_PER_TICK && deadline.is_none() && !rests {

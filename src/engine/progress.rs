@@ -21,11 +21,6 @@ pub(super) struct Pace {
     was_long: bool,
 }
 
-/// The more telling of two results.
-pub(super) fn either(a: Polled, b: Polled) -> Polled {
-    a.max(b)
-}
-
 impl Engine {
     #[inline]
     pub(super) fn poll_drivers(&mut self, effort: Effort) {
@@ -74,24 +69,24 @@ fn step_with(engine: &mut Guard<'_>, effort: Effort) -> Polled {
     engine.poll_drivers(effort);
     let completions = engine.core.requests.completions();
     if !engine.readable[Lane::Express as usize].is_empty() {
-        polled = either(polled, read::read_lanes(engine, Lane::Express));
+        polled = polled.max(read::read_lanes(engine, Lane::Express));
     }
     if engine.core.requests.completions() != completions && engine.pace.shortcuts < MAX_SHORTCUTS {
         engine.pace.shortcuts += 1;
     } else {
         engine.pace.shortcuts = 0;
         if engine.has_output() {
-            polled = either(polled, serve_main(engine));
+            polled = polled.max(serve_main(engine));
         } else if !engine.readable[Lane::Main as usize].is_empty() {
-            polled = either(polled, read::read_lanes(engine, Lane::Main));
+            polled = polled.max(read::read_lanes(engine, Lane::Main));
         }
     }
     if (engine.closing || !engine.ending.is_empty()) && engine.advance_endings() {
-        polled = either(polled, Polled::Short);
+        polled = polled.max(Polled::Short);
     }
     // The caller may not be back for a long time, and the peer may be waiting for a grant or for credit.
     if engine.has_output() {
-        polled = either(polled, flush_control(engine));
+        polled = polled.max(flush_control(engine));
     }
     engine.pace.was_long = polled == Polled::Long;
     polled
@@ -109,7 +104,7 @@ fn serve_main(engine: &mut Guard<'_>) -> Polled {
             _ if engine.core.poll_pull() => regions::run_operations(engine),
             _ => Polled::Idle,
         };
-        polled = either(polled, served);
+        polled = polled.max(served);
         if served == Polled::Long || engine.core.requests.completions() != completions {
             engine.pace.turn = turn + 1;
             break;
@@ -124,9 +119,9 @@ pub(crate) fn flush_control(engine: &mut Guard<'_>) -> Polled {
     let mut polled = regions::run_operations(engine);
     // What a cap has let go has no timer any more, so the caller must not take this step for the last.
     if engine.core.advance() {
-        polled = either(polled, Polled::Short);
+        polled = polled.max(Polled::Short);
     }
-    either(polled, write::write_express(engine))
+    polled.max(write::write_express(engine))
 }
 
 /// Sends the small messages that were waiting for company.

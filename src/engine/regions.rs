@@ -7,7 +7,6 @@ use stratos_pioman::Polled;
 
 use super::Guard;
 use super::link::{LinkKey, on_claim};
-use super::progress::either;
 use crate::protocol::{PeerId, RegionOp};
 
 /// Tries each waiting operation once. The core asks for a copy only in the step whose turn it is.
@@ -19,7 +18,7 @@ pub(super) fn run_operations(engine: &mut Guard<'_>) -> Polled {
         let retry = if retries > 0 { engine.retries.pop_front() } else { None };
         retries = retries.saturating_sub(1);
         let Some((peer, op)) = retry.or_else(|| engine.core.poll_region_op()) else { return polled };
-        polled = either(polled, run(engine, peer, op));
+        polled = polled.max(run(engine, peer, op));
     }
 }
 

@@ -6,7 +6,6 @@ use stratos_drivers::Lane;
 use stratos_pioman::Polled;
 
 use super::link::{LinkKey, Outlet, on_claim};
-use super::progress::either;
 use super::{Guard, regions};
 use crate::protocol::{MainStep, PeerId, SLICE_SIZED};
 
@@ -17,7 +16,7 @@ const MAX_PACKETS: usize = 16;
 pub(super) fn write_express(engine: &mut Guard<'_>) -> Polled {
     let mut polled = Polled::Idle;
     for _ in 0..engine.writable[Lane::Express as usize].len() {
-        polled = either(polled, resume(engine, Lane::Express).min(Polled::Short));
+        polled = polled.max(resume(engine, Lane::Express).min(Polled::Short));
     }
     for _ in 0..engine.core.express_backlog() + MAX_PACKETS {
         let inner = &mut **engine;
@@ -43,7 +42,7 @@ pub(super) fn write_main(engine: &mut Guard<'_>, slices: bool) -> Polled {
                 MainStep::Copy => regions::run_operations(engine),
             }
         };
-        polled = either(polled, written);
+        polled = polled.max(written);
         if slices && written == Polled::Long {
             break;
         }
