@@ -1,0 +1,1 @@
+//! The standard ABI of MPI 5.0, on Stratos.
