@@ -15,8 +15,21 @@ impl Peer {
     pub(crate) const NO_RANK: u32 = u32::MAX;
 
     /// Its rank, if it belongs to the same job as the session.
+    #[inline]
     pub fn rank(self) -> Option<usize> {
         (self.rank != Peer::NO_RANK).then_some(self.rank as usize)
+    }
+
+    /// The peer as plain numbers, for a wrapper to keep. They mean nothing to another session.
+    #[inline]
+    pub fn to_bits(self) -> [u32; 3] {
+        [self.session, self.index, self.rank]
+    }
+
+    /// The peer that gave these bits. A call refuses one that its session does not know.
+    #[inline]
+    pub fn from_bits([session, index, rank]: [u32; 3]) -> Peer {
+        Peer { session, index, rank }
     }
 }
 

@@ -44,6 +44,16 @@ pub enum Error {
         cause: Arc<str>,
     },
 
+    /// A collective cannot be completed because of one of its members, as this session has heard from another.
+    #[error("the collective has failed: member {member} of its group has {}", if *.gone { "gone" } else { "given it up" })]
+    #[non_exhaustive]
+    MemberFailed {
+        /// Its index in the group.
+        member: usize,
+        /// It has failed or left. Otherwise it cancelled the collective, or met an error of its own there.
+        gone: bool,
+    },
+
     /// This session has been closed.
     #[error("the session is closed")]
     Closed,

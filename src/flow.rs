@@ -9,7 +9,7 @@ use stratos_pioman::Waiter;
 
 use crate::data::{Held, Layout, layout_of_mut};
 use crate::engine::{self, Guard};
-use crate::protocol::{FlowId, Pattern, RequestId, Sink};
+use crate::protocol::{Channel, FlowId, Pattern, RequestId, Sink};
 use crate::shared::Shared;
 use crate::{
     Data, DataMut, Error, Failed, Message, Owned, Peer, PeerFilter, Priority, Qos, Request, Result, Sender, Status,
@@ -162,7 +162,8 @@ impl Flow {
 
     #[inline]
     fn pattern(&self, engine: &Guard<'_>, from: PeerFilter, tag: TagFilter) -> Result<Pattern> {
-        Ok(Pattern { flow: self.id, peer: from.0.map(|peer| engine.core.peer_id(peer)).transpose()?, tag: tag.0 })
+        let peer = from.0.map(|peer| engine.core.peer_id(peer)).transpose()?;
+        Ok(Pattern { flow: self.id, channel: Channel::Program, peer, tag: tag.0 })
     }
 
     /// Opens the link to a probe's peer, so that its going is noticed.

@@ -28,6 +28,7 @@
 //! | go on meanwhile | [`Flow::isend`], [`Flow::irecv`], or on borrowed buffers [`Session::scope`] |
 //! | wait for many | [`wait_any`], [`wait_all`], [`CompletionQueue`], [`Request::then`], `.await` |
 //! | send scattered data | a tuple, [`Segments`], [`Strided`] |
+//! | reduce, broadcast, gather and the like | [`Group`] |
 //! | look before receiving | [`Flow::probe`], [`Flow::claim`] |
 //! | join processes started apart | [`Session::address`], [`Session::connect`] |
 //! | write a policy, and test it | [`policy`], [`sim`] |
@@ -36,6 +37,7 @@
 mod address;
 mod background;
 mod builder;
+mod collective;
 mod data;
 mod engine;
 mod envelope;
@@ -61,6 +63,7 @@ pub use bytes::{Bytes, BytesMut};
 pub use self::address::Address;
 pub use self::background::ProgressThread;
 pub use self::builder::{Builder, Strategy};
+pub use self::collective::{Collective, Group, Integer, Number, Op};
 pub use self::data::{Borrowed, Contiguous, Data, DataMut, Owned, Segments, Strided};
 pub use self::envelope::{Any, Peer, PeerFilter, Status, TagFilter};
 pub use self::error::{Error, Failed, Result};

@@ -19,7 +19,7 @@ pub type Completion<B> = Result<(Status, B), Failed<B>>;
 /// Puts into a request's buffer what a receive has made.
 type Fill<B> = fn(&mut B, Box<dyn Any + Send>);
 
-/// A send or a receive that is under way, and that holds its buffer until it is over.
+/// A send, a receive or a collective that is under way, and that holds its buffer until it is over.
 ///
 /// The buffer cannot be reached meanwhile. If the request is dropped, the session keeps the buffer for as long as it
 /// needs it; if the request is forgotten, the buffer is leaked. A request is also a [`Future`].
@@ -169,7 +169,8 @@ impl<B> Request<B> {
     /// Asks for the request to be taken back. It must still be waited for.
     ///
     /// It then ends either in [`Error::Cancelled`](crate::Error::Cancelled), with its message neither sent nor taken,
-    /// or as it would have if it was too late. A send that its peer has heard of needs that peer's answer.
+    /// or as it would have if it was too late. A send that its peer has heard of needs that peer's answer. A
+    /// collective is given up where it stands, and fails at the members that still needed this one.
     pub fn cancel(&mut self) {
         if let Started::Pending(id) = self.state {
             self.shared.cancel(&mut self.shared.lock(), id);

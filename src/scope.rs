@@ -11,7 +11,9 @@ use crate::data::Held;
 use crate::protocol::{RequestId, Sink};
 use crate::sender::Started;
 use crate::shared::Shared;
-use crate::{Borrowed, DataMut, Error, Flow, Message, Peer, PeerFilter, Request, Result, Sender, Session, TagFilter};
+use crate::{
+    Borrowed, Collective, DataMut, Error, Flow, Message, Peer, PeerFilter, Request, Result, Sender, Session, TagFilter,
+};
 
 /// Starts requests on buffers that are borrowed until the scope ends: see [`Session::scope`].
 pub struct Scope<'scope, 'env: 'scope> {
@@ -125,6 +127,14 @@ impl<'scope> Scope<'scope, '_> {
         let mut buffer = Held::new(buffer);
         // SAFETY: as in `isend`; the request gives the borrow back only once it is done.
         let id = unsafe { flow.irecv_layout(from.into(), tag.into(), buffer.layout_mut(), Sink::Buffer) }?;
+        Ok(self.loans.add(Started::Pending(id), buffer))
+    }
+
+    /// As [`Collective::start`]. The request may be dropped: the scope then waits for it.
+    pub fn start<B: Borrowed + 'scope>(&'scope self, collective: Collective<'_, B>) -> Result<Request<B>> {
+        self.loans.check(collective.group().flow())?;
+        // SAFETY: as in `irecv`.
+        let (id, buffer) = unsafe { collective.lend() }?;
         Ok(self.loans.add(Started::Pending(id), buffer))
     }
 

@@ -2,7 +2,7 @@
 
 use crate::data::{Held, Layout, layout_of};
 use crate::engine::{self, Guard};
-use crate::protocol::{PeerId, RequestId, SELF, SendOptions};
+use crate::protocol::{Channel, PeerId, RequestId, SELF, SendOptions};
 use crate::{Data, Failed, Flow, Owned, Peer, Priority, Request, Result, Status};
 
 /// A flow, with options for the sends made through it. A plain `&Flow` converts to one that has none.
@@ -78,7 +78,7 @@ impl Sender<'_> {
         let peer = engine.core.peer_id(to)?;
         let plain = self.options.priority.is_none() && !self.options.synchronous;
         // SAFETY: the caller's promise.
-        if plain && unsafe { engine::send_now(&mut engine, self.flow.id, peer, tag, layout) } {
+        if plain && unsafe { engine::send_now(&mut engine, self.flow.id, Channel::Program, peer, tag, layout) } {
             // Another process's link wakes its own sleepers, but this session's own has no descriptor.
             if peer != SELF {
                 engine.release_quietly();

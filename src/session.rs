@@ -45,20 +45,7 @@ impl Session {
 
     /// The peer of a rank, which may be this session's own. Its link opens at the first send or receive that names it.
     pub fn peer(&self, rank: usize) -> Result<Peer> {
-        let job = &self.shared.job;
-        if rank >= self.size() {
-            return Err(Error::invalid(format!("there is no rank {rank} in a job of {}", self.size())));
-        } else if rank == self.rank() {
-            return Ok(self.shared.this);
-        } else if let Some(&peer) = job.peers.lock().get(&(rank as u32)) {
-            return Ok(peer);
-        }
-        let address = match &self.shared.world {
-            Some(world) => world.address_of(rank),
-            None => job.address_of(rank as u32)?,
-        };
-        let peer = self.shared.lock().peer_at(&address, Some(rank as u32));
-        Ok(*job.peers.lock().entry(rank as u32).or_insert(peer))
+        self.shared.peer(rank)
     }
 
     /// The address at which this session listens, for others to [`connect`](Session::connect) to.

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use stratos_pioman::{Polled, Server, Waiter};
 
 use crate::background::Running;
+use crate::collective;
 use crate::engine::{self, Engine, Guard};
 use crate::launch::Job;
 use crate::protocol::{Outcome, RequestId};
@@ -26,16 +27,23 @@ pub(crate) struct Shared {
 }
 
 /// A panic in a callback has to get past the waits that keep lent buffers safe, so none runs while one unwinds.
+/// Collectives go on, since those waits may be for them.
 #[inline]
 fn callbacks_due(engine: &Engine) -> bool {
-    engine.core.requests.callbacks_due() > 0 && !std::thread::panicking()
+    let requests = &engine.core.requests;
+    requests.callbacks_due() > 0 && (requests.collectives.due() > 0 || !std::thread::panicking())
 }
 
-/// Wakes the tasks and runs the callbacks that are due now, but not those that they make due. Gives whether there were any.
+/// Resumes the collectives, wakes the tasks and runs the callbacks that are due now, but not those that they make due.
+/// Gives whether there were any.
 #[inline]
 pub(crate) fn run_callbacks(engine: &mut Guard<'_>) -> bool {
     #[cold]
     fn run(engine: &mut Guard<'_>) {
+        collective::resume(engine);
+        if std::thread::panicking() {
+            return;
+        }
         for _ in 0..engine.core.requests.callbacks_due() {
             if let Some(waker) = engine.core.requests.pop_waker() {
                 engine.unlocked(|| waker.wake());
@@ -55,6 +63,30 @@ impl Shared {
     #[inline]
     pub fn lock(&self) -> Guard<'_> {
         self.server.lock()
+    }
+
+    pub fn check_rank(&self, rank: usize) -> Result<()> {
+        if rank < self.job.size as usize {
+            return Ok(());
+        }
+        Err(Error::invalid(format!("there is no rank {rank} in a job of {}", self.job.size)))
+    }
+
+    /// As [`Session::peer`](crate::Session::peer).
+    pub fn peer(&self, rank: usize) -> Result<Peer> {
+        let job = &self.job;
+        self.check_rank(rank)?;
+        if rank == job.rank as usize {
+            return Ok(self.this);
+        } else if let Some(&peer) = job.peers.lock().get(&(rank as u32)) {
+            return Ok(peer);
+        }
+        let address = match &self.world {
+            Some(world) => world.address_of(rank),
+            None => job.address_of(rank as u32)?,
+        };
+        let peer = self.lock().peer_at(&address, Some(rank as u32));
+        Ok(*job.peers.lock().entry(rank as u32).or_insert(peer))
     }
 
     /// Makes some progress without blocking, and stops early once `enough`. Gives whether there was any to make.

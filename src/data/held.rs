@@ -27,8 +27,14 @@ impl<B> Held<B> {
     where
         B: DataMut,
     {
+        layout_of_mut(self.get_mut())
+    }
+
+    /// For before the bytes are lent.
+    #[inline]
+    pub fn get_mut(&mut self) -> &mut B {
         // SAFETY: it is initialised from `new` on.
-        layout_of_mut(unsafe { self.0.assume_init_mut() })
+        unsafe { self.0.assume_init_mut() }
     }
 
     /// For when the bytes are no longer lent.

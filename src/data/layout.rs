@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use stratos_drivers::{Reader, Writer};
 
+use super::pieces::{Pieces, Run};
+
 /// The addresses of a message's bytes, in order. It borrows nothing: its users vouch for the memory.
 #[derive(Clone)]
 pub struct Layout {
@@ -14,21 +16,10 @@ pub struct Layout {
     runs: Option<Arc<Vec<Run>>>,
 }
 
-/// Blocks of one size at a fixed distance.
-#[derive(Clone, Copy)]
-struct Run {
-    /// Of its first byte in the message.
-    offset: usize,
-    start: *mut u8,
-    block: usize,
-    stride: isize,
-}
+/// A shape of up to this many runs is copied into another, not nested in it. Trades memory against depth.
+const FEW_RUNS: usize = 8;
 
 // SAFETY: these are addresses; every use of the memory behind them is `unsafe`.
-unsafe impl Send for Run {}
-// SAFETY: as above.
-unsafe impl Sync for Run {}
-// SAFETY: as above.
 unsafe impl Send for Layout {}
 // SAFETY: as above.
 unsafe impl Sync for Layout {}
@@ -41,6 +32,14 @@ impl Default for Layout {
 }
 
 impl Layout {
+    /// `len` bytes in a row.
+    #[inline]
+    pub(crate) fn row(start: *mut u8, len: usize) -> Layout {
+        let mut layout = Layout::default();
+        layout.push(start, len);
+        layout
+    }
+
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.len
@@ -59,7 +58,7 @@ impl Layout {
         } else if self.len == 0 {
             (self.start, self.len) = (start, len);
         } else {
-            self.push_run(start, len, 0, 1);
+            self.push_run(Run::new(start, len, 0, 1));
         }
     }
 
@@ -68,28 +67,86 @@ impl Layout {
         if count <= 1 || block == 0 || stride == block as isize {
             self.push(start, block * count);
         } else {
-            self.push_run(start, block, stride, count);
+            self.push_run(Run::new(start, block, stride, count));
         }
     }
 
-    fn push_run(&mut self, start: *mut u8, block: usize, stride: isize, count: usize) {
-        let so_far = Run { offset: 0, start: self.start, block: self.len, stride: 0 };
+    /// Appends `count` copies of `shape`, whose addresses are distances from `origin` for the first, and from `stride`
+    /// bytes further on for each next. The cost does not grow with the count or with the shape.
+    pub(crate) fn push_repeated(&mut self, origin: *mut u8, shape: &Layout, stride: isize, count: usize) {
+        let place = |distance: *mut u8| origin.wrapping_add(distance.addr());
+        let Some(runs) = shape.runs.as_ref().filter(|_| count > 0) else {
+            return if count <= 1 || shape.len == 0 || stride == shape.len as isize {
+                self.extend(place(shape.start), shape.len * count)
+            } else {
+                self.push_run(Run::new(place(shape.start), shape.len, stride, count))
+            };
+        };
+        match &runs[..] {
+            few if count == 1 && few.len() <= FEW_RUNS => {
+                few.iter().for_each(|run| self.extend_by(Run { start: place(run.start), ..run.clone() }));
+            }
+            [run] if run.stride.checked_mul(run.count as isize) == Some(stride) => {
+                self.push_run(Run { start: place(run.start), count: run.count * count, ..run.clone() });
+            }
+            _ => self.push_run(Run { inner: Some(runs.clone()), ..Run::new(origin, shape.len, stride, count) }),
+        }
+    }
+
+    /// Appends other bytes of the same buffer, moved by `distance`.
+    pub(crate) fn append(&mut self, other: &Layout, distance: isize) {
+        let Some(runs) = &other.runs else { return self.extend(other.start.wrapping_offset(distance), other.len) };
+        runs.iter().for_each(|run| self.extend_by(Run { start: run.start.wrapping_offset(distance), ..run.clone() }));
+    }
+
+    fn extend_by(&mut self, run: Run) {
+        if run.is_row() { self.extend(run.start, run.block) } else { self.push_run(run) }
+    }
+
+    /// As `push`, but bytes that follow on from the last are joined to them, so they must be of the same buffer.
+    fn extend(&mut self, start: *mut u8, len: usize) {
+        match self.runs.as_mut().and_then(|runs| Arc::make_mut(runs).last_mut()) {
+            None if self.len > 0 && self.start.wrapping_add(self.len) == start => {}
+            Some(last) if last.is_row() && last.start.wrapping_add(last.block) == start => last.block += len,
+            _ => return self.push(start, len),
+        }
+        self.len += len;
+    }
+
+    fn push_run(&mut self, run: Run) {
+        let (so_far, offset) = (Run::new(self.start, self.len, 0, 1), self.len);
         let runs = self.runs.get_or_insert_with(|| Arc::new(if so_far.block > 0 { vec![so_far] } else { vec![] }));
-        Arc::make_mut(runs).push(Run { offset: self.len, start, block, stride });
-        self.len += block * count;
+        self.len += run.block * run.count;
+        Arc::make_mut(runs).push(Run { offset, ..run });
     }
 
     /// The pieces, each in a row, that make up `len` bytes from `offset`. Panics unless those lie in the message.
     pub(crate) fn pieces(&self, offset: usize, len: usize) -> Pieces<'_> {
         assert!(offset <= self.len && len <= self.len - offset);
-        let runs = self.runs.as_deref().map_or(&[][..], Vec::as_slice);
-        let (run, later) = match runs.partition_point(|run| run.offset <= offset) {
-            0 => (Run { offset: 0, start: self.start, block: self.len.max(1), stride: 0 }, runs),
-            next => (runs[next - 1], &runs[next..]),
-        };
-        let inside = offset - run.offset;
-        let block = run.start.wrapping_offset(run.stride.wrapping_mul((inside / run.block) as isize));
-        Pieces { run, later, block, skip: inside % run.block, offset, end: offset + len }
+        match &self.runs {
+            Some(runs) if len > 0 => Pieces::of_runs(runs, offset, len),
+            _ => Pieces::of_row(self.start.wrapping_add(offset), len),
+        }
+    }
+
+    /// Copies `len` bytes from `offset` to the same place in another message.
+    ///
+    /// # Safety
+    /// The bytes of this one are readable, those of the other are writable, and nothing else writes either meanwhile.
+    pub(crate) unsafe fn copy_to(&self, other: &Layout, offset: usize, len: usize) {
+        let (mut sources, mut source) = (self.pieces(offset, len), (self.start, 0));
+        for (mut to, mut room) in other.pieces(offset, len) {
+            while room > 0 {
+                if source.1 == 0 {
+                    source = sources.next().expect("both have as many bytes");
+                }
+                let count = room.min(source.1);
+                // SAFETY: the caller's promise.
+                unsafe { std::ptr::copy(source.0, to, count) };
+                (source, to, room) =
+                    ((source.0.wrapping_add(count), source.1 - count), to.wrapping_add(count), room - count);
+            }
+        }
     }
 
     /// Writes `len` bytes from `offset` to `into`.
@@ -128,37 +185,5 @@ impl Layout {
     #[inline(never)]
     fn for_each_piece(&self, offset: usize, len: usize, mut each: impl FnMut(*mut u8, usize)) {
         self.pieces(offset, len).for_each(|(start, len)| each(start, len));
-    }
-}
-
-/// See [`Layout::pieces`].
-pub(crate) struct Pieces<'a> {
-    run: Run,
-    later: &'a [Run],
-    /// The present block, and how much of it comes before `offset`.
-    block: *mut u8,
-    skip: usize,
-    offset: usize,
-    end: usize,
-}
-
-impl Iterator for Pieces<'_> {
-    type Item = (*mut u8, usize);
-
-    #[inline]
-    fn next(&mut self) -> Option<(*mut u8, usize)> {
-        if self.offset == self.end {
-            return None;
-        }
-        if let [next, later @ ..] = self.later
-            && next.offset == self.offset
-        {
-            (self.run, self.later, self.block) = (*next, later, next.start);
-        }
-        let piece = (self.block.wrapping_add(self.skip), (self.run.block - self.skip).min(self.end - self.offset));
-        self.block = self.block.wrapping_offset(self.run.stride);
-        self.skip = 0;
-        self.offset += piece.1;
-        Some(piece)
     }
 }

@@ -2,6 +2,7 @@
 
 mod held;
 mod layout;
+mod pieces;
 mod segments;
 
 use std::sync::Arc;
@@ -33,7 +34,8 @@ pub trait Owned: Data + Send + 'static {}
 /// [`Data`] that a [`Scope`](crate::Scope) can lend: a reference, or segments made of references.
 pub trait Borrowed: Data {}
 
-/// [`Data`] whose elements lie in a row, so that [`Strided`] can pick from them.
+/// [`Data`] whose elements lie in a row, so that [`Strided`] can pick from them, and collectives can part and combine
+/// them. `Contiguous<Element = T>` names their type.
 pub trait Contiguous: Data + Row {}
 
 /// The library's safety rests on these being right, so they cannot be implemented outside it.
@@ -51,7 +53,7 @@ pub(crate) mod sealed {
     }
 
     pub trait Row {
-        const ELEMENT_SIZE: usize;
+        type Element: bytemuck::Pod;
     }
 }
 
@@ -89,7 +91,7 @@ impl<T: Pod> DescribeMut for [T] {
 }
 
 impl<T: Pod> Row for [T] {
-    const ELEMENT_SIZE: usize = size_of::<T>();
+    type Element = T;
 }
 
 /// Types that are seen as a slice, for reading and, where a second view is given, for writing.
@@ -103,7 +105,7 @@ macro_rules! as_slice {
         }
 
         impl<$($generics)*> Row for $type {
-            const ELEMENT_SIZE: usize = size_of::<$element>();
+            type Element = $element;
         }
 
         as_slice!(@mut [$($generics)*] $type, $element $(, $view_mut)?);
@@ -156,7 +158,7 @@ macro_rules! references {
         }
 
         impl<D: Contiguous + ?Sized> Row for $reference {
-            const ELEMENT_SIZE: usize = D::ELEMENT_SIZE;
+            type Element = D::Element;
         }
 
         impl<D: Data + ?Sized> Borrowed for $reference {}

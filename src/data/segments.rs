@@ -79,9 +79,9 @@ impl<B: Contiguous> Strided<B> {
     ///
     /// Blocks that overlap or that run past the buffer's end are an error.
     pub fn blocks(buffer: B, first: usize, block: usize, stride: usize, count: usize) -> Result<Self, Failed<B>> {
-        let elements = layout_of(&buffer).len().checked_div(B::ELEMENT_SIZE).unwrap_or(usize::MAX);
+        let elements = layout_of(&buffer).len().checked_div(size_of::<B::Element>()).unwrap_or(usize::MAX);
         let end = first as u128 + stride as u128 * count.saturating_sub(1) as u128 + block as u128;
-        let problem = if count == 0 || block == 0 || B::ELEMENT_SIZE == 0 {
+        let problem = if count == 0 || block == 0 || size_of::<B::Element>() == 0 {
             return Ok(Strided { buffer, first: 0, block: 0, stride: 0, count: 0 });
         } else if count > 1 && stride < block {
             format!("blocks of {block} elements overlap at a stride of {stride}")
@@ -99,7 +99,7 @@ impl<B: Contiguous> Strided<B> {
     }
 
     fn pick(&self, whole: Layout, layout: &mut Layout) {
-        let size = B::ELEMENT_SIZE;
+        let size = size_of::<B::Element>();
         let start = whole.contiguous().expect("the buffer is contiguous").wrapping_add(self.first * size);
         layout.push_strided(start, self.block * size, (self.stride * size) as isize, self.count);
     }

@@ -9,7 +9,7 @@ use super::progress::flush_control;
 use super::{Engine, Guard};
 use crate::Status;
 use crate::data::Layout;
-use crate::protocol::{Eager, Expected, FlowId, Pattern, PeerId};
+use crate::protocol::{Channel, Eager, Expected, FlowId, Pattern, PeerId};
 
 /// A receive that spins on its own link looks at the others at one spin in this many. Trades their wait against its own.
 const LOOK_AROUND_EVERY: u32 = 32;
@@ -19,7 +19,14 @@ const LOOK_AROUND_EVERY: u32 = 32;
 /// # Safety
 /// The layout's bytes are valid during the call.
 #[inline(always)]
-pub(crate) unsafe fn send_now(engine: &mut Engine, flow: FlowId, peer: PeerId, tag: u64, layout: &Layout) -> bool {
+pub(crate) unsafe fn send_now(
+    engine: &mut Engine,
+    flow: FlowId,
+    channel: Channel,
+    peer: PeerId,
+    tag: u64,
+    layout: &Layout,
+) -> bool {
     let Some(key) = engine.contacts[peer as usize].link else { return false };
     let outlets = &mut engine.links[key].outlets;
     engine.core.send_now(
@@ -33,10 +40,10 @@ pub(crate) unsafe fn send_now(engine: &mut Engine, flow: FlowId, peer: PeerId, t
             let (mut short, len) = ([0; size_of::<ShortHead>()], Eager::OVERHEAD + layout.len());
             if len > short.len() {
                 // SAFETY: the caller's promise.
-                return unsafe { send_long(outlet.sender.as_mut(), envelope, layout) };
+                return unsafe { send_long(outlet.sender.as_mut(), channel, envelope, layout) };
             }
             // SAFETY: the caller's promise.
-            unsafe { write_message(envelope, layout, Writer::from(&mut short[..])) };
+            unsafe { write_message(channel, envelope, layout, Writer::from(&mut short[..])) };
             outlet.sender.inject(&short, len)
         },
     )
@@ -45,18 +52,18 @@ pub(crate) unsafe fn send_now(engine: &mut Engine, flow: FlowId, peer: PeerId, t
 /// # Safety
 /// As for [`send_now`].
 #[inline(never)]
-unsafe fn send_long(sender: &mut dyn Sender, envelope: Eager, layout: &Layout) -> bool {
+unsafe fn send_long(sender: &mut dyn Sender, channel: Channel, envelope: Eager, layout: &Layout) -> bool {
     let Some(writer) = sender.reserve(Eager::OVERHEAD + layout.len(), 0) else { return false };
     // SAFETY: the caller's promise.
-    unsafe { write_message(envelope, layout, writer) };
+    unsafe { write_message(channel, envelope, layout, writer) };
     sender.commit(&[]).expect("an inline lane takes a whole frame")
 }
 
 /// # Safety
 /// As for [`send_now`].
 #[inline(always)]
-unsafe fn write_message(envelope: Eager, layout: &Layout, mut into: Writer<'_>) {
-    into.put(Eager::KIND);
+unsafe fn write_message(channel: Channel, envelope: Eager, layout: &Layout, mut into: Writer<'_>) {
+    into.put(channel as u8);
     into.put(envelope);
     // SAFETY: the caller's promise.
     unsafe { layout.gather(0, layout.len(), &mut into) };

@@ -10,18 +10,27 @@
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
+use super::Channel;
+
 /// A message's envelope, or a receive's pattern, in which `None` means any.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Key {
     pub flow: u32,
+    pub channel: Channel,
     pub peer: Option<u32>,
     pub tag: Option<u64>,
 }
 
 impl Key {
+    #[inline(always)]
+    pub fn of_message(flow: u32, channel: Channel, peer: u32, tag: u64) -> Key {
+        Key { flow, channel, peer: Some(peer), tag: Some(channel.matched_part(tag)) }
+    }
+
     #[inline]
     fn accepts(&self, message: &Key) -> bool {
         self.flow == message.flow
+            && self.channel == message.channel
             && (self.peer.is_none() || self.peer == message.peer)
             && (self.tag.is_none() || self.tag == message.tag)
     }
@@ -32,7 +41,7 @@ impl Key {
 
     /// The pattern of `family` that accepts this envelope. Family 0 leaves any key as it is.
     fn widened(&self, family: usize) -> Key {
-        Key { flow: self.flow, peer: self.peer.filter(|_| family & 1 == 0), tag: self.tag.filter(|_| family & 2 == 0) }
+        Key { peer: self.peer.filter(|_| family & 1 == 0), tag: self.tag.filter(|_| family & 2 == 0), ..*self }
     }
 }
 
@@ -226,11 +235,12 @@ mod tests {
 
     fn step() -> impl Strategy<Value = Step> {
         let any = prop::option::of;
+        let channel = || prop_oneof![3 => Just(Channel::Program), 1 => Just(Channel::Collective)];
         prop_oneof![
-            4 => (0..2_u32, 0..3_u32, 0..3_u64)
-                .prop_map(|(flow, peer, tag)| Step::Arrive(Key { flow, peer: Some(peer), tag: Some(tag) })),
-            4 => (0..2_u32, any(0..3_u32), prop::option::of(0..3_u64))
-                .prop_map(|(flow, peer, tag)| Step::Post(Key { flow, peer, tag })),
+            4 => (0..2_u32, channel(), 0..3_u32, 0..3_u64)
+                .prop_map(|(flow, channel, peer, tag)| Step::Arrive(Key::of_message(flow, channel, peer, tag))),
+            4 => (0..2_u32, channel(), any(0..3_u32), prop::option::of(0..3_u64))
+                .prop_map(|(flow, channel, peer, tag)| Step::Post(Key { flow, channel, peer, tag })),
             1 => (0..8_usize).prop_map(Step::Cancel),
         ]
     }

@@ -8,6 +8,7 @@
 //! link [`small`] skips the queues.
 
 mod ceiling;
+mod collectives;
 mod credit;
 mod departure;
 mod flows;
@@ -37,6 +38,7 @@ use slotmap::SlotMap;
 use stratos_drivers::{Lane, Profile};
 use stratos_strategies::Strategy;
 
+pub(crate) use self::collectives::CollectiveId;
 pub(crate) use self::credit::Limits;
 use self::credit::Pool;
 pub(crate) use self::flows::FlowId;
@@ -48,6 +50,7 @@ use self::outbound::Outbound;
 pub(crate) use self::outbound::{LONG_SEGMENT, PACKED_SLICE};
 use self::peer::{Control, PeerState};
 use self::rail::Rail;
+pub(crate) use self::rail::Way;
 pub(crate) use self::receive::{Arrival, Pattern, Sink};
 use self::regions::CopyInFlight;
 pub(crate) use self::regions::RegionOp;
@@ -56,7 +59,7 @@ pub(crate) use self::requests::{Notify, Outcome, QueueId, RequestId};
 pub(crate) use self::send::SendOptions;
 pub(crate) use self::small::Expected;
 pub(crate) use self::transmit::{MainStep, Packet, SLICE_SIZED};
-pub(crate) use self::wire::{Eager, Violation};
+pub(crate) use self::wire::{Channel, Eager, Violation};
 use crate::{Error, Peer, Result};
 
 /// A peer's index in the core. The session itself is [`SELF`].

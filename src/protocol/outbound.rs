@@ -12,8 +12,8 @@ use super::requests::Stage;
 use super::send::AFTER_REQUESTS;
 use super::stream::Queued;
 use super::transmit::{Filling, PacketSlice, Served};
-use super::wire::{Cancel, Grant, Record, Refuse, Request, Retune, Slice, Terms, Violation};
-use super::{Core, FlowId, OutboundId, PeerId, RequestId};
+use super::wire::{Cancel, CollectiveRequest, Grant, Record, Refuse, Request, Retune, Slice, Terms, Violation};
+use super::{Channel, Core, FlowId, OutboundId, PeerId, RequestId};
 use crate::Error;
 use crate::data::Layout;
 
@@ -89,8 +89,12 @@ impl Core {
         state.stage = Stage::Sending(id);
         filling.packet.needs_answer = true;
         let (tag, len) = (state.status.tag, send.len as u64);
-        Record::from(Request { flow: flow.label, seq, tag, len, id: wire_id(id), terms: ours.into() })
-            .write(&mut filling.packet.head);
+        let request = Request { flow: flow.label, seq, tag, len, id: wire_id(id), terms: ours.into() };
+        let record: Record = match send.channel {
+            Channel::Program => request.into(),
+            Channel::Collective => CollectiveRequest { request }.into(),
+        };
+        record.write(&mut filling.packet.head);
         // Where the CPU is the link, a slice begun now would stand between the grant and the payload.
         if self.rails[self.peers[filling.peer as usize].link.rail()].profile.cpu_bound {
             self.pause_for_outbound(id, 0);

@@ -9,9 +9,13 @@ use super::inbound::Wait;
 use super::matching::Key;
 use super::requests::Stage;
 use super::wire::{Eager, MALFORMED, Record, Request, Seen, Violation};
-use super::{Core, FlowId, InboundId, Landing, PeerId, RequestId, SELF};
+use super::{Channel, Core, FlowId, InboundId, Landing, PeerId, RequestId, SELF};
 use crate::data::Layout;
 use crate::{Error, Result, Status};
+
+/// The kinds of the eager records.
+const PROGRAM: u8 = Channel::Program as u8;
+const COLLECTIVE: u8 = Channel::Collective as u8;
 
 /// The most flows that a peer may use with this session, each of which costs a stream.
 const MAX_FLOWS: usize = 1 << 20;
@@ -20,6 +24,7 @@ const MAX_FLOWS: usize = 1 << 20;
 #[derive(Clone, Copy)]
 pub(crate) struct Pattern {
     pub flow: FlowId,
+    pub channel: Channel,
     pub peer: Option<PeerId>,
     pub tag: Option<u64>,
 }
@@ -42,6 +47,7 @@ pub(crate) struct Arrival {
     pub status: Status,
     pub(super) label: u32,
     pub(super) seq: u32,
+    channel: Channel,
     lane: Lane,
     pub(super) body: Body,
 }
@@ -54,7 +60,7 @@ pub(super) enum Body {
 
 impl Arrival {
     fn key(&self) -> Key {
-        Key { flow: self.label, peer: Some(self.status.peer.index), tag: Some(self.status.tag) }
+        Key::of_message(self.label, self.channel, self.status.peer.index, self.status.tag)
     }
 }
 
@@ -70,14 +76,14 @@ impl Core {
     ) -> Result<Option<Landing>, Violation> {
         loop {
             match head.get::<u8>() {
-                Some(Eager::KIND) => self.handle_eager(peer, lane, &mut head)?,
+                Some(PROGRAM) => self.handle_eager(peer, lane, Channel::Program, &mut head)?,
                 None if payload == 0 => return Ok(None),
                 kind => return self.handle_records(peer, lane, kind, head, payload),
             }
         }
     }
 
-    /// The rest of a frame, from the first record that is not an eager message.
+    /// The rest of a frame, from the first record that is not one of the program's eager messages.
     #[inline(never)]
     fn handle_records(
         &mut self,
@@ -89,11 +95,15 @@ impl Core {
     ) -> Result<Option<Landing>, Violation> {
         let (mut next, mut landing, mut mark) = (first, None, None);
         while let Some(kind) = next {
-            if kind == Eager::KIND {
-                self.handle_eager(peer, lane, &mut head)?;
+            if let PROGRAM | COLLECTIVE = kind {
+                let channel = if kind == PROGRAM { Channel::Program } else { Channel::Collective };
+                self.handle_eager(peer, lane, channel, &mut head)?;
             } else {
                 match Record::read(kind, &mut head)? {
-                    Record::Request(request) => self.handle_request(peer, lane, request)?,
+                    Record::Request(request) => self.handle_request(peer, lane, Channel::Program, request)?,
+                    Record::CollectiveRequest(of) => {
+                        self.handle_request(peer, lane, Channel::Collective, of.request)?
+                    }
                     Record::Grant(grant) => self.handle_grant(peer, grant)?,
                     Record::Slice(slice) if landing.is_none() => {
                         landing = Some(self.handle_slice(peer, slice, payload)?)
@@ -127,7 +137,13 @@ impl Core {
     }
 
     #[inline(always)]
-    fn handle_eager(&mut self, peer: PeerId, lane: Lane, head: &mut Reader<'_>) -> Result<(), Violation> {
+    fn handle_eager(
+        &mut self,
+        peer: PeerId,
+        lane: Lane,
+        channel: Channel,
+        head: &mut Reader<'_>,
+    ) -> Result<(), Violation> {
         let Eager { flow: label, seq, tag, len } = head.get().ok_or(MALFORMED)?;
         let mut data = head.take(len.into()).ok_or(MALFORMED)?;
         let state = &mut self.peers[peer as usize];
@@ -136,14 +152,14 @@ impl Core {
         let stream = &mut state.streams[stream as usize];
         if stream.expected_seq == seq
             && state.early.is_empty()
-            && let Some(place) = self.posted.find_receive(&Key { flow: label, peer: Some(peer), tag: Some(tag) })
+            && let Some(place) = self.posted.find_receive(&Key::of_message(label, channel, peer, tag))
             && let (request, Sink::Buffer) = *self.posted.get(place)
         {
             stream.expected_seq = seq.wrapping_add(1);
             self.posted.remove(place);
             self.receive_eager(request, status, &mut data);
         } else {
-            self.keep_eager(label, seq, lane, status, data)?;
+            self.keep_eager(label, seq, channel, lane, status, data)?;
         }
         self.check_credit(peer, lane);
         Ok(())
@@ -154,6 +170,7 @@ impl Core {
         &mut self,
         label: u32,
         seq: u32,
+        channel: Channel,
         lane: Lane,
         status: Status,
         mut data: Reader<'_>,
@@ -161,16 +178,22 @@ impl Core {
         let mut bytes = SmallVec::from_elem(0, data.len());
         data.copy_to(&mut bytes);
         self.peers[status.peer.index as usize].accounts[lane as usize].hold(bytes.len());
-        self.put_in_order(Arrival { status, label, seq, lane, body: Body::Eager(bytes) })
+        self.put_in_order(Arrival { status, label, seq, channel, lane, body: Body::Eager(bytes) })
     }
 
-    fn handle_request(&mut self, peer: PeerId, lane: Lane, request: Request) -> Result<(), Violation> {
+    fn handle_request(
+        &mut self,
+        peer: PeerId,
+        lane: Lane,
+        channel: Channel,
+        request: Request,
+    ) -> Result<(), Violation> {
         self.peers[peer as usize].accounts[lane as usize].arrive(0)?;
         let body = Body::Rendezvous(self.add_inbound(peer, &request)?);
         let state = &mut self.peers[peer as usize];
         state.accounts[lane as usize].hold(0);
         let status = Status { peer: state.handle, tag: request.tag, len: request.len as usize };
-        self.put_in_order(Arrival { status, label: request.flow, seq: request.seq, lane, body })?;
+        self.put_in_order(Arrival { status, label: request.flow, seq: request.seq, channel, lane, body })?;
         self.check_credit(peer, lane);
         Ok(())
     }
@@ -317,7 +340,7 @@ impl Core {
 
     #[inline]
     fn key_of(&self, pattern: Pattern) -> Key {
-        Key { flow: self.flows[pattern.flow].label, peer: pattern.peer, tag: pattern.tag }
+        Key { flow: self.flows[pattern.flow].label, channel: pattern.channel, peer: pattern.peer, tag: pattern.tag }
     }
 
     /// Posts a receive. What a peer sent before it went can still be received.

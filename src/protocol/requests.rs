@@ -8,8 +8,9 @@ use slab::Slab;
 use slotmap::{Key, KeyData, SlotMap};
 use stratos_pioman::{Grade, Waiter};
 
+use super::collectives::Collectives;
 use super::matching::Place;
-use super::{Core, FlowId, OutboundId};
+use super::{CollectiveId, Core, FlowId, OutboundId};
 use crate::data::Layout;
 use crate::{Error, Result, Status};
 
@@ -53,6 +54,8 @@ pub(super) enum Stage {
     Posted(Place),
     /// A receive that has its message, and waits for the payload or to tell the sender that it has it.
     Matched,
+    /// A collective, whose sends and receives are requests of their own.
+    Collective(CollectiveId),
     Done,
 }
 
@@ -69,6 +72,8 @@ pub(crate) enum Notify {
     Waker(Waker),
     /// Only frees the buffer of a request that was dropped.
     Release(Callback),
+    /// The collective of which it is the step with this number.
+    Step(CollectiveId, usize),
     Nobody,
 }
 
@@ -89,6 +94,7 @@ pub(crate) struct Outcome {
 pub(crate) struct Requests {
     table: SlotMap<RequestId, Request>,
     queues: Slab<VecDeque<usize>>,
+    pub collectives: Collectives,
     /// Callbacks to be run, outside the lock.
     due: VecDeque<(Callback, Outcome)>,
     releases: Vec<(Callback, Outcome)>,
@@ -143,6 +149,11 @@ impl Requests {
     /// Whether the request's outcome has yet to be collected.
     pub fn exists(&self, id: RequestId) -> bool {
         self.table.contains_key(id)
+    }
+
+    /// Whether the request exists, and its end is for whoever tests or waits.
+    pub fn is_held(&self, id: RequestId) -> bool {
+        self.table.get(id).is_some_and(|request| matches!(request.notify, Notify::Caller))
     }
 
     /// Whether the library has finished with the request's buffer.
@@ -230,6 +241,10 @@ impl Requests {
                 self.wakers[self.grade(id) as usize].push_back(waker);
                 self.wakers_due += 1;
             }
+            Notify::Step(collective, step) => {
+                let result = self.collect(id).result;
+                self.collectives.end_transfer(collective, step, result);
+            }
             Notify::Release(release) => {
                 let outcome = self.collect(id);
                 self.releases.push((release, outcome));
@@ -242,9 +257,10 @@ impl Requests {
         self.due.push_back((callback, outcome));
     }
 
+    /// Counts all that a caller or the progress thread has to run, collectives included.
     #[inline]
     pub fn callbacks_due(&self) -> usize {
-        self.due.len() + self.releases.len() + self.wakers_due
+        self.due.len() + self.releases.len() + self.wakers_due + self.collectives.due()
     }
 
     pub fn pop_callback(&mut self) -> Option<(Callback, Outcome)> {
@@ -315,6 +331,7 @@ impl Core {
                 self.posted.remove(place);
                 self.fail(id, Error::Cancelled);
             }
+            Stage::Collective(collective) => self.requests.collectives.cancel(collective),
             Stage::Flushing | Stage::Matched | Stage::Done => {}
         }
     }

@@ -9,7 +9,7 @@ use super::peer::{PeerState, Work};
 use super::requests::Stage;
 use super::stream::Queued;
 use super::wire::{Credit, Eager, MALFORMED, Record, Violation};
-use super::{Core, FlowId, PeerId, RequestId};
+use super::{Channel, Core, FlowId, PeerId, RequestId};
 use crate::data::Layout;
 use crate::{Copying, Error, Status};
 
@@ -21,6 +21,7 @@ pub(super) const AFTER_REQUESTS: u64 = 1 << 63;
 pub(crate) struct SendOptions {
     pub priority: Option<i32>,
     pub synchronous: bool,
+    pub channel: Channel,
 }
 
 /// A send that has been queued.
@@ -71,7 +72,7 @@ impl PeerState {
 impl Core {
     /// Queues a send to a peer that has not gone.
     pub fn post_send(&mut self, flow: FlowId, peer: PeerId, tag: u64, layout: Layout, options: SendOptions) -> Sending {
-        let SendOptions { priority, synchronous } = options;
+        let SendOptions { priority, synchronous, channel } = options;
         if let Some(priority) = priority.filter(|_| self.strategy.has_qos()) {
             let before = self.flows.ceiling();
             self.flows.note_priority(flow, priority);
@@ -87,7 +88,7 @@ impl Core {
         let state = &mut self.peers[peer as usize];
         let can_gather = !class.is_urgent() && !synchronous && len <= SMALL_MESSAGE;
         state.sends += 1;
-        let send = Queued { request: Some(request), flow, order, len, class, priority, synchronous };
+        let send = Queued { request: Some(request), flow, order, len, class, priority, synchronous, channel };
         let lane = state.route_of(&self.flows, stream, &send, &class).lane;
         if state.streams[stream as usize].push(send) {
             self.refresh_stream(peer, stream);

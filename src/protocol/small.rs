@@ -11,7 +11,7 @@ use super::matching::Key;
 use super::rail::Way;
 use super::send::Route;
 use super::wire::Eager;
-use super::{Core, FlowId, Pattern, PeerId};
+use super::{Channel, Core, FlowId, Pattern, PeerId};
 use crate::Status;
 
 /// A receive that will take its message straight from the lane. It holds while nothing else is done to the core.
@@ -19,6 +19,7 @@ pub(crate) struct Expected {
     peer: PeerId,
     stream: usize,
     flow: u32,
+    channel: Channel,
     seq: u32,
     tag: Option<u64>,
     capacity: usize,
@@ -30,7 +31,7 @@ impl Expected {
     #[inline(always)]
     pub fn find_in<'a>(&self, mut head: Reader<'a>) -> Option<(u64, Reader<'a>)> {
         let (kind, Eager { flow, seq, tag, len }) = (head.get::<u8>()?, head.get()?);
-        let is_next = kind == Eager::KIND && flow == self.flow && seq == self.seq;
+        let is_next = kind == self.channel as u8 && flow == self.flow && seq == self.seq;
         let fits = head.len() == usize::from(len) && head.len() <= self.capacity;
         (is_next && fits && self.tag.is_none_or(|wanted| wanted == tag)).then_some((tag, head))
     }
@@ -86,29 +87,20 @@ impl Core {
         if busy || !state.link.inline || !state.early.is_empty() || self.has_needed() || self.has_backlog() {
             return None;
         }
-        if self.unexpected.find_message(&Key { flow, peer: Some(peer), tag: pattern.tag }).is_some() {
+        let Pattern { channel, tag, .. } = pattern;
+        if self.unexpected.find_message(&Key { flow, channel, peer: Some(peer), tag }).is_some() {
             return None;
         }
         let state = &mut self.peers[peer as usize];
         let stream = state.stream_of(flow) as usize;
-        Some(Expected {
-            peer,
-            stream,
-            flow,
-            seq: state.streams[stream].expected_seq,
-            tag: pattern.tag,
-            capacity,
-            grade,
-        })
+        Some(Expected { peer, stream, flow, channel, seq: state.streams[stream].expected_seq, tag, capacity, grade })
     }
 
     /// Takes the expected message, unless an older receive wants it or its sender had no credit for it.
     #[inline(always)]
     pub fn take_expected(&mut self, expected: &Expected, lane: Lane, tag: u64, len: usize) -> Option<Status> {
-        let &Expected { peer, stream, flow, seq, .. } = expected;
-        if !self.posted.is_empty()
-            && self.posted.find_receive(&Key { flow, peer: Some(peer), tag: Some(tag) }).is_some()
-        {
+        let &Expected { peer, stream, flow, channel, seq, .. } = expected;
+        if !self.posted.is_empty() && self.posted.find_receive(&Key::of_message(flow, channel, peer, tag)).is_some() {
             return None;
         }
         let state = &mut self.peers[peer as usize];

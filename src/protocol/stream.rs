@@ -6,7 +6,7 @@ use stratos_drivers::Lane;
 use stratos_strategies::{Class, Urgency};
 
 use super::peer::Placement;
-use super::{FlowId, RequestId};
+use super::{Channel, FlowId, RequestId};
 
 /// A send whose envelope has not left.
 #[derive(Clone, Copy)]
@@ -19,6 +19,7 @@ pub(super) struct Queued {
     pub class: Class,
     pub priority: Option<i32>,
     pub synchronous: bool,
+    pub channel: Channel,
 }
 
 #[derive(Default)]
@@ -27,6 +28,8 @@ pub(super) struct Stream {
     /// Numbers are given as envelopes leave, so a cancelled send leaves no gap.
     pub next_seq: u32,
     pub expected_seq: u32,
+    /// By way: how many messages collectives have been planned with.
+    pub numbered: [u64; 2],
     /// The head is never a cancelled send.
     queue: VecDeque<Queued>,
     /// The order and class of each queued message that outranks all behind it. The first outranks the whole queue.

@@ -9,7 +9,7 @@ use super::rail::Way;
 use super::requests::Stage;
 use super::window::Admission;
 use super::wire::{Announce, Eager, Mark, Record};
-use super::{Core, OutboundId, PeerId, RequestId, Time};
+use super::{Channel, Core, OutboundId, PeerId, RequestId, Time};
 use crate::data::Layout;
 
 /// A step of fewer bytes takes too little time to count as a slice.
@@ -285,7 +285,7 @@ impl Core {
             filling.tight += if tight { bytes } else { 0 };
             let request = send.request.expect("a stream's head is not cancelled");
             if eager {
-                self.add_eager(filling, request, label, seq);
+                self.add_eager(filling, request, send.channel, label, seq);
             } else {
                 self.add_request(filling, request, &send, seq);
             }
@@ -303,10 +303,10 @@ impl Core {
         self.flows.hold_back(flow, Way::Out, job, what, now)
     }
 
-    fn add_eager(&mut self, filling: &mut Filling<'_>, id: RequestId, label: u32, seq: u32) {
+    fn add_eager(&mut self, filling: &mut Filling<'_>, id: RequestId, channel: Channel, label: u32, seq: u32) {
         let (request, head) = (self.requests.get(id), &mut filling.packet.head);
         let len = request.layout.len();
-        head.push(Eager::KIND);
+        head.push(channel as u8);
         head.extend_from_slice(bytemuck::bytes_of(&Eager {
             flow: label,
             seq,

@@ -56,6 +56,27 @@ macro_rules! records {
     };
 }
 
+/// The two kinds of traffic on a flow. They share its order and its QoS, but a receive sees only its own kind.
+///
+/// Each value is the kind of the channel's [`Eager`] records.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(u8)]
+pub(crate) enum Channel {
+    #[default]
+    Program = 1,
+    Collective = 16,
+}
+
+impl Channel {
+    /// A collective's message is matched by this many low bits of its tag. The others say why it gave up, if it did.
+    pub const NUMBER_BITS: u32 = 40;
+
+    #[inline(always)]
+    pub fn matched_part(self, tag: u64) -> u64 {
+        if self == Channel::Program { tag } else { tag % (1 << Channel::NUMBER_BITS) }
+    }
+}
+
 /// A whole message, whose `len` bytes follow. It is the small path, so it stays out of [`Record`].
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, packed)]
@@ -67,7 +88,6 @@ pub(crate) struct Eager {
 }
 
 impl Eager {
-    pub const KIND: u8 = 1;
     /// What the record takes besides the message's bytes.
     pub const OVERHEAD: usize = 1 + size_of::<Eager>();
 }
@@ -101,6 +121,8 @@ records! {
     14 => Announce { flags: u8, urgency: u8, priority: i32, flow: u32 }
     /// The last record on a lane of a session that closes.
     15 => Goodbye {}
+    /// A request on the collectives' channel.
+    17 => CollectiveRequest { request: Request }
 }
 
 impl Record {
