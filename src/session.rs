@@ -43,6 +43,21 @@ impl Session {
         self.shared.job.size as usize
     }
 
+    /// Which program this rank runs, from 0, in a job that was started with several. It is `None` with no launcher, or
+    /// with one that does not say.
+    pub fn app_number(&self) -> Option<usize> {
+        self.shared.job.app_number()
+    }
+
+    /// Ends this process with the status `code`, and has the launcher end all the other ranks.
+    ///
+    /// Rust's stdout and C's streams are flushed first. Nothing else runs, as the other threads may be anywhere: no
+    /// destructor, and no `atexit` handler. A status keeps only its low byte, so a non-zero `code` whose low byte is 0
+    /// becomes 1.
+    pub fn abort(&self, code: i32) -> ! {
+        self.shared.job.abort(code)
+    }
+
     /// The peer of a rank, which may be this session's own. Its link opens at the first send or receive that names it.
     pub fn peer(&self, rank: usize) -> Result<Peer> {
         let job = &self.shared.job;

@@ -124,6 +124,24 @@ impl Job {
         Job { rank, size, id, launcher: None, peers: Mutex::default() }
     }
 
+    pub fn app_number(&self) -> Option<usize> {
+        self.launcher?.0.pmi.lock().0.app_number().ok()?
+    }
+
+    pub fn abort(&self, code: i32) -> ! {
+        let status = if code != 0 && code as u8 == 0 { 1 } else { code as u8 };
+        let _ = std::io::Write::flush(&mut std::io::stdout());
+        // SAFETY: a null stream stands for all of them.
+        unsafe { libc::fflush(std::ptr::null_mut()) };
+        if let Some((launcher, _)) = self.launcher
+            && let Some(mut pmi) = launcher.pmi.try_lock_for(std::time::Duration::from_secs(1))
+        {
+            let _ = pmi.0.abort(status);
+        }
+        // SAFETY: it has no conditions.
+        unsafe { libc::_exit(status.into()) }
+    }
+
     /// Asks the launcher for a rank's address.
     pub fn address_of(&self, rank: u32) -> Result<Address> {
         let (launcher, session) = self.launcher.ok_or_else(|| failure("there is none"))?;

@@ -52,6 +52,16 @@ impl Pmi {
         answer.field("value").map(Into::into).ok_or_else(|| failure(format!("it has no value for {key}")))
     }
 
+    /// Slurm answers -1 unless the job has several programs.
+    pub fn app_number(&mut self) -> Result<Option<usize>> {
+        Ok(self.ask("get_appnum", "appnum")?.field("appnum").and_then(|number| number.parse().ok()))
+    }
+
+    /// Asks the launcher to end the job. There is no answer.
+    pub fn abort(&mut self, status: u8) -> io::Result<()> {
+        self.send(&format!("cmd=abort exitcode={status}\n"))
+    }
+
     pub fn finalize(&mut self) -> Result<()> {
         self.ask("finalize", "finalize_ack").map(drop)
     }
@@ -66,12 +76,17 @@ impl Pmi {
         Err(failure(format!("it refused `{command}`: {}", reason.unwrap_or("no reason given").escape_debug())))
     }
 
-    fn exchange(&mut self, request: &str) -> io::Result<Answer> {
+    fn send(&self, request: &str) -> io::Result<()> {
         let mut unsent = request.as_bytes();
         while !unsent.is_empty() {
             let send = || rustix::net::send(self.socket.get_ref(), unsent, SendFlags::NOSIGNAL);
             unsent = &unsent[rustix::io::retry_on_intr(send)?..];
         }
+        Ok(())
+    }
+
+    fn exchange(&mut self, request: &str) -> io::Result<Answer> {
+        self.send(request)?;
         let mut line = String::new();
         self.socket.by_ref().take(MAX_LINE).read_line(&mut line)?;
         if line.ends_with('\n') {
