@@ -1,6 +1,7 @@
 //! The `stratos` command.
 
 mod bench;
+mod mpiexec;
 mod run;
 
 use std::io::{self, Write};
@@ -27,9 +28,13 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
-        Command::Run(args) => run::Job::from(args).run(),
-        Command::Bench(benchmark) => bench::run(&benchmark),
+    let outcome = if mpiexec::was_called() {
+        mpiexec::run()
+    } else {
+        match Cli::parse().command {
+            Command::Run(args) => run::Job::from(args).run(),
+            Command::Bench(benchmark) => bench::run(&benchmark),
+        }
     };
     outcome.unwrap_or_else(|error| {
         // `eprintln!` would panic on a closed stderr, and write in pieces between which a rank may be killed.

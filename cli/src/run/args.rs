@@ -28,7 +28,7 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-fn parse_ranks(text: &str) -> Result<usize, String> {
+pub fn parse_ranks(text: &str) -> Result<usize, String> {
     let ranks = text.parse().ok().filter(|ranks| (1..=MAX_RANKS).contains(ranks));
     ranks.ok_or_else(|| format!("a job has 1 to {MAX_RANKS} ranks"))
 }

@@ -19,7 +19,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
-pub use args::{Args, EXAMPLE};
+pub use args::{Args, EXAMPLE, parse_ranks};
 pub use bind::Bind;
 
 /// More than any one host has cores for, and few enough that a typing slip does not exhaust its memory.
