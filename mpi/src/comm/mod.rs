@@ -1,0 +1,188 @@
+//! Communicators.
+
+pub mod create;
+mod hints;
+pub mod label;
+pub mod split;
+
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use stratos::{Flow, Peer, Qos, Session};
+
+use self::hints::Hints;
+use self::label::Lease;
+use crate::attribute::{self, Noted, Notes};
+use crate::boundary::number::index_below;
+use crate::errors::handler::Errhandler;
+use crate::group::Group;
+use crate::info::Info;
+use crate::p2p::buffered::Pool;
+use crate::prelude::*;
+use crate::topology::Topology;
+
+pub struct Comm {
+    /// `MPI_Comm_idup` gives out its handle before the ranks have agreed on this.
+    binding: OnceLock<Binding>,
+    pub group: Ref<Group>,
+    pub topology: Option<Arc<Topology>>,
+    /// `None` until the program sets one, which is as `MPI_ERRORS_ARE_FATAL`.
+    pub errhandler: Mutex<Option<Ref<Errhandler>>>,
+    pub buffer: Pool,
+    hints: Mutex<Hints>,
+    notes: Notes,
+}
+
+/// A communicator's flow, and its ranks as peers.
+struct Binding {
+    peers: stratos::Group,
+    /// Rank 0 has the flow's label on loan.
+    lease: Option<Lease>,
+}
+
+object!(Comm, "communicator", MPI_COMM_NULL, MPI_ERR_COMM);
+
+pub fn predefine(session: &Session) -> Result<()> {
+    let (all, own) = (session.flow(label::WORLD, Qos::fifo())?, session.flow(label::SELF, Qos::fifo())?);
+    let rank = session.rank();
+    for (handle, name, peers, ranks) in [
+        (MPI_COMM_WORLD, "MPI_COMM_WORLD", stratos::Group::all(&all)?, 0..session.size()),
+        (MPI_COMM_SELF, "MPI_COMM_SELF", stratos::Group::of_ranks(&own, [rank])?, rank..rank + 1),
+    ] {
+        let binding = Binding { peers, lease: None }.into();
+        Entry::predefine(handle, Comm { binding, notes: Notes::named(name), ..Comm::new(Group::of(ranks), None) });
+    }
+    Ok(())
+}
+
+impl Comm {
+    fn new(group: Ref<Group>, errhandler: Option<Ref<Errhandler>>) -> Comm {
+        Comm {
+            binding: OnceLock::new(),
+            group,
+            topology: None,
+            errhandler: Mutex::new(errhandler),
+            buffer: Pool::new(),
+            hints: Mutex::default(),
+            notes: Notes::default(),
+        }
+    }
+
+    /// A communicator that is being made from this one.
+    fn child(&self, group: Ref<Group>, topology: Option<Arc<Topology>>) -> Ref<Comm> {
+        Entry::new(Comm { topology, ..Comm::new(group, self.errhandler.lock().clone()) })
+    }
+
+    #[inline(always)]
+    pub fn peers(&self) -> Result<&stratos::Group> {
+        match self.binding.get() {
+            Some(binding) => Ok(&binding.peers),
+            None => Err(Error::new(MPI_ERR_COMM, "the request that makes the communicator has not been completed")),
+        }
+    }
+
+    #[inline(always)]
+    pub fn flow(&self) -> Result<&Flow> {
+        Ok(self.peers()?.flow())
+    }
+
+    pub fn size(&self) -> usize {
+        self.group.ranks.len()
+    }
+
+    pub fn rank(&self) -> Result<usize> {
+        Ok(self.peers()?.index())
+    }
+
+    /// Checks a rank. One that is wrong is an error of this class.
+    #[inline(always)]
+    pub fn index(&self, rank: c_int, class: c_int) -> Result<usize> {
+        #[cold]
+        fn refuse(rank: c_int, size: usize, class: c_int) -> Error {
+            Error::new(class, format!("there is no rank {rank} in a communicator of {size}"))
+        }
+        let size = self.peers()?.size();
+        index_below(rank, size).ok_or_else(|| refuse(rank, size, class))
+    }
+
+    #[inline(always)]
+    pub fn peer(&self, rank: c_int) -> Result<Peer> {
+        Ok(self.peers()?.peer(self.index(rank, MPI_ERR_RANK)?)?)
+    }
+
+    pub fn rank_of(&self, peer: Peer) -> c_int {
+        c_int::or_undefined(self.peers().ok().and_then(|peers| peers.index_of(peer)))
+    }
+
+    /// Takes in the hints of an info object: all of them, or none if one is wrong.
+    fn set_hints(&self, info: Handle<Info>) -> Result<()> {
+        let Some(info) = info.get_optional()? else { return Ok(()) };
+        let mut hints = self.hints.lock();
+        let new = hints.with(&info)?;
+        self.binding.get().map_or(Ok(()), |binding| binding.peers.flow().set_qos(new.qos()))?;
+        *hints = new;
+        Ok(())
+    }
+}
+
+impl Noted for Comm {
+    fn notes(&self) -> &Notes {
+        &self.notes
+    }
+}
+
+impl Drop for Binding {
+    fn drop(&mut self) {
+        label::retire(&self.peers, self.lease.take());
+    }
+}
+
+pub fn comm_rank(comm: Handle<Comm>, rank: &Cell<c_int>) -> Result<()> {
+    rank.set(c_int::fit(comm.get()?.rank()?)?);
+    Ok(())
+}
+
+pub fn comm_size(comm: Handle<Comm>, size: &Cell<c_int>) -> Result<()> {
+    size.set(c_int::fit(comm.get()?.size())?);
+    Ok(())
+}
+
+pub fn comm_group(comm: Handle<Comm>, group: Out<Group>) -> Result<()> {
+    group.set(comm.get()?.group.clone().give());
+    Ok(())
+}
+
+pub fn comm_compare(first: Handle<Comm>, second: Handle<Comm>, result: &Cell<c_int>) -> Result<()> {
+    let groups = first.get()?.group.compare(&second.get()?.group);
+    result.set(if groups == MPI_IDENT && first.0 != second.0 { MPI_CONGRUENT } else { groups });
+    Ok(())
+}
+
+/// There are no intercommunicators.
+pub fn comm_test_inter(comm: Handle<Comm>, flag: &Cell<c_int>) -> Result<()> {
+    comm.get().map(|_| flag.set(0))
+}
+
+/// No process is spawned.
+pub fn comm_get_parent(parent: Out<Comm>) -> Result<()> {
+    parent.set(Handle::NULL);
+    Ok(())
+}
+
+pub fn comm_set_info(comm: Handle<Comm>, info: Handle<Info>) -> Result<()> {
+    comm.get()?.set_hints(info)
+}
+
+pub fn comm_get_info(comm: Handle<Comm>, info: Out<Info>) -> Result<()> {
+    create(info, comm.get()?.hints.lock().to_info())
+}
+
+pub fn comm_free(place: Out<Comm>) -> Result<()> {
+    let comm = place.get().get()?;
+    let free = || {
+        ensure!(!comm.is_predefined(), MPI_ERR_COMM, "a predefined communicator cannot be freed");
+        attribute::delete_all(&comm)?;
+        Handle::free(place)
+    };
+    free().map_err(|error| error.on(&comm))
+}

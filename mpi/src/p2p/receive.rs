@@ -1,0 +1,151 @@
+//! Receives.
+
+use stratos::Peer;
+use stratos::raw::{self, Buffer};
+
+use super::check_tag;
+use crate::comm::Comm;
+use crate::datatype::{self, Datatype};
+use crate::prelude::*;
+use crate::request::{self, Activity, Report, Request};
+use crate::status::{Status, StatusOut};
+
+/// Which messages a receive or a probe takes. `None` is any.
+#[derive(Clone, Copy)]
+pub struct Pattern {
+    pub from: Option<Peer>,
+    pub tag: Option<u64>,
+}
+
+impl Pattern {
+    /// Gives `None` for `MPI_PROC_NULL`.
+    #[inline(always)]
+    pub fn new(comm: &Comm, source: c_int, tag: c_int) -> Result<Option<Pattern>> {
+        let tag = if tag == MPI_ANY_TAG { None } else { Some(check_tag(tag)?) };
+        Ok(match source {
+            MPI_PROC_NULL => None,
+            MPI_ANY_SOURCE => Some(Pattern { from: None, tag }),
+            rank => Some(Pattern { from: Some(comm.peer(rank)?), tag }),
+        })
+    }
+}
+
+/// A receive whose arguments have been checked.
+#[derive(Clone)]
+pub struct Incoming {
+    pattern: Option<Pattern>,
+    buffer: Buffer,
+}
+
+impl Incoming {
+    #[inline(always)]
+    pub fn new(
+        comm: &Comm,
+        buf: Memory,
+        count: impl Integer,
+        datatype: Handle<Datatype>,
+        source: c_int,
+        tag: c_int,
+    ) -> Result<Incoming> {
+        Ok(Incoming {
+            pattern: Pattern::new(comm, source, tag)?,
+            buffer: datatype::describe(buf, count.count()?, datatype)?,
+        })
+    }
+
+    #[inline(always)]
+    pub fn start(self, comm: &Comm) -> Result<Activity> {
+        let Some(Pattern { from, tag }) = self.pattern else { return Ok(Activity::from_nobody()) };
+        // SAFETY: see the module above.
+        Ok(Activity::transfers(Some(unsafe { raw::irecv(comm.flow()?, from, tag, self.buffer) }?), None))
+    }
+
+    /// `source` is the rank that it was made with.
+    #[inline(always)]
+    pub fn receive(self, comm: &Comm, source: c_int, status: StatusOut) -> Result<()> {
+        let Some(Pattern { from, tag }) = self.pattern else {
+            Status::FROM_NOBODY.deliver(status);
+            return Ok(());
+        };
+        // SAFETY: see the module above.
+        match unsafe { raw::recv(comm.flow()?, from, tag, self.buffer) } {
+            Ok(message) if source != MPI_ANY_SOURCE || status.is_none() => {
+                status_from(source, message).deliver(status);
+                Ok(())
+            }
+            result => deliver(comm, result, status),
+        }
+    }
+}
+
+#[inline(always)]
+fn status_from(source: c_int, message: stratos::Status) -> Status {
+    Status { source, tag: message.tag() as c_int, bytes: message.len(), ..Status::EMPTY }
+}
+
+pub fn status_of(comm: &Comm, message: stratos::Status) -> Status {
+    status_from(comm.rank_of(message.peer()), message)
+}
+
+pub fn report(comm: &Comm, result: stratos::Result<stratos::Status>) -> Report {
+    let status = match result {
+        Ok(message) => status_of(comm, message),
+        Err(stratos::Error::Truncated { status, capacity, .. }) => {
+            Status { bytes: capacity, ..status_of(comm, status) }
+        }
+        Err(stratos::Error::PeerFailed { peer, .. } | stratos::Error::PeerLeft { peer, .. }) => {
+            Status { source: comm.rank_of(peer), ..Status::EMPTY }
+        }
+        Err(_) => Status::EMPTY,
+    };
+    Report { status, result: result.map(drop).map_err(Error::from) }
+}
+
+#[inline(never)]
+fn deliver(comm: &Comm, result: stratos::Result<stratos::Status>, status: StatusOut) -> Result<()> {
+    report(comm, result).deliver(status)
+}
+
+#[inline(always)]
+pub fn recv(
+    buf: Memory,
+    count: impl Integer,
+    datatype: Handle<Datatype>,
+    source: c_int,
+    tag: c_int,
+    comm: Handle<Comm>,
+    status: StatusOut,
+) -> Result<()> {
+    let comm = comm.get()?;
+    Incoming::new(&comm, buf, count, datatype, source, tag)?.receive(&comm, source, status)
+}
+
+#[inline(always)]
+pub fn irecv(
+    buf: Memory,
+    count: impl Integer,
+    datatype: Handle<Datatype>,
+    source: c_int,
+    tag: c_int,
+    comm: Handle<Comm>,
+    request: Out<Request>,
+) -> Result<()> {
+    request.set(Handle::NULL);
+    let comm = comm.get()?;
+    let activity = Incoming::new(&comm, buf, count, datatype, source, tag)?.start(&comm)?;
+    request::give(request, comm, activity)
+}
+
+pub fn recv_init(
+    buf: Memory,
+    count: impl Integer,
+    datatype: Handle<Datatype>,
+    source: c_int,
+    tag: c_int,
+    comm: Handle<Comm>,
+    request: Out<Request>,
+) -> Result<()> {
+    let comm = comm.get()?;
+    let receive = Incoming::new(&comm, buf, count, datatype, source, tag)?;
+    request::give_persistent(request, comm, move |comm| receive.clone().start(comm))
+}
