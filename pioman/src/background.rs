@@ -255,6 +255,8 @@ impl<S: Source> Guard<'_, S> {
             }
             let active = self.server.activity.load(Relaxed) != activity && !self.state.background.left_alone;
             if chores(self) {
+                // They too may have released the lock, and done under it since what a leader is asleep for.
+                self.wake_sleepers();
                 last_work = Instant::now();
             } else if rests {
                 self.watch();
