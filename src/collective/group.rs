@@ -34,7 +34,8 @@ const MAX_MEMBERS: usize = 1 << 22;
 /// and the flow is unfit for more.
 ///
 /// If a member has gone, the collective ends at all the others. It fails at those whose results needed that member,
-/// with [`Error::PeerFailed`], [`Error::PeerLeft`] or [`Error::MemberFailed`], and their buffers then hold anything.
+/// and maybe at others, with [`Error::PeerFailed`], [`Error::PeerLeft`] or [`Error::MemberFailed`]. Their outputs then hold
+/// anything. Closing a session gives up its collectives.
 #[derive(Clone)]
 pub struct Group {
     flow: Flow,

@@ -1,81 +1,10 @@
 //! The collectives in safe Rust.
 
-use std::fmt;
-
-use super::{Group, Op, Operation};
-use crate::data::{Held, layout_of, layout_of_mut};
-use crate::protocol::RequestId;
+use super::call::Arguments;
+use super::{Collective, Group, Op};
+use crate::data::{layout_of, layout_of_mut};
 use crate::raw::{self, Blocks, Buffer};
-use crate::sender::Started;
-use crate::{Contiguous, Data, DataMut, Error, Failed, Owned, Request, Result};
-
-/// This member's part in a collective, with its buffers `B`. Nothing happens until it is [run](Collective::run),
-/// [started](Collective::start), or [started in a scope](crate::Scope::start).
-#[must_use = "a collective does nothing until `run` or `start` is called"]
-pub struct Collective<'g, B> {
-    group: &'g Group,
-    buffers: B,
-    arguments: Arguments<'g>,
-    /// It is called only once the buffers are where they will stay.
-    plan: fn(&'g Group, &mut B, Arguments<'g>) -> Result<raw::Collective<'g>>,
-}
-
-#[derive(Default)]
-struct Arguments<'g> {
-    root: usize,
-    operation: Option<Operation>,
-    /// The elements in each block of the first and of the second buffer, unless they are even.
-    counts: [Option<&'g [usize]>; 2],
-}
-
-impl Arguments<'_> {
-    fn reducing<T>(op: Op<T>) -> Self {
-        Arguments { operation: Some(op.into()), ..Arguments::default() }
-    }
-
-    fn operation(self) -> Operation {
-        self.operation.expect("a reduction has an operation")
-    }
-}
-
-impl<'g, B> Collective<'g, B> {
-    /// Runs it to its end. The buffers may be borrowed; if they are not, [`start`](Collective::start) gives them back.
-    #[inline]
-    pub fn run(mut self) -> Result<()> {
-        // SAFETY: the buffers are held for the whole call, and an `Op` accepts any bits.
-        unsafe { (self.plan)(self.group, &mut self.buffers, self.arguments)?.run() }
-    }
-
-    /// Starts it, on buffers that the request gives back. It goes on in the background, also if the request is dropped.
-    pub fn start(self) -> Result<Request<B>, Failed<B>>
-    where
-        B: Owned,
-    {
-        let shared = &self.group.flow().shared;
-        // SAFETY: the request owns the buffers, whose bytes stay put, and hands them on if it is dropped early.
-        unsafe { self.lend() }.map(|(id, buffers)| Request::sending(shared, Started::Pending(id), buffers))
-    }
-
-    fn with_counts(mut self, counts: [Option<&'g [usize]>; 2]) -> Self {
-        self.arguments.counts = counts;
-        self
-    }
-
-    pub(crate) fn group(&self) -> &'g Group {
-        self.group
-    }
-
-    /// # Safety
-    /// The buffers' bytes stay put when they are moved, and the caller keeps them until the request is done.
-    pub(crate) unsafe fn lend(self) -> Result<(RequestId, Held<B>), Failed<B>> {
-        let mut buffers = Held::new(self.buffers);
-        // SAFETY: the caller's promise.
-        match (self.plan)(self.group, buffers.get_mut(), self.arguments).and_then(|plan| unsafe { plan.lend() }) {
-            Ok(id) => Ok((id, buffers)),
-            Err(error) => Err(Failed { error, buffer: buffers.into_inner() }),
-        }
-    }
-}
+use crate::{Contiguous, Data, DataMut, Error, Result};
 
 fn source(data: &impl Data) -> Buffer {
     Buffer(layout_of(data))
@@ -121,14 +50,14 @@ impl Group {
     /// Ends at no member before it has started at all.
     pub fn barrier(&self) -> Collective<'_, &'static [u8]> {
         let plan = |group, _: &mut _, _| raw::Collective::barrier(group);
-        Collective { group: self, buffers: &[], arguments: Arguments::default(), plan }
+        Collective::new(self, &[], Arguments::default(), plan)
     }
 
     /// Copies the root's `data` into that of every other member.
     pub fn broadcast<B: DataMut>(&self, root: usize, data: B) -> Collective<'_, B> {
         let plan =
             |group, data: &mut B, given: Arguments<'_>| raw::Collective::broadcast(group, given.root, sink(data));
-        Collective { group: self, buffers: data, arguments: Arguments { root, ..Arguments::default() }, plan }
+        Collective::new(self, data, Arguments::default().with_root(root), plan)
     }
 
     /// Combines the members' inputs, element by element, into the root's `output`. The others' may be empty.
@@ -140,12 +69,7 @@ impl Group {
         let plan = |group, (input, output): &mut (I, O), given: Arguments<'_>| {
             raw::Collective::reduce(group, given.root, Some(source(input)), sink(output), given.operation())
         };
-        Collective {
-            group: self,
-            buffers: (input, output),
-            arguments: Arguments { root, ..Arguments::reducing(op) },
-            plan,
-        }
+        Collective::new(self, (input, output), Arguments::reducing(op).with_root(root), plan)
     }
 
     /// As [`reduce`](Group::reduce), into the `output` of every member.
@@ -157,7 +81,7 @@ impl Group {
         let plan = |group, (input, output): &mut (I, O), given: Arguments<'_>| {
             raw::Collective::allreduce(group, Some(source(input)), sink(output), given.operation())
         };
-        Collective { group: self, buffers: (input, output), arguments: Arguments::reducing(op), plan }
+        Collective::new(self, (input, output), Arguments::reducing(op), plan)
     }
 
     /// As [`allreduce`](Group::allreduce), with the result in place of the input.
@@ -165,7 +89,7 @@ impl Group {
         let plan = |group, data: &mut B, given: Arguments<'_>| {
             raw::Collective::allreduce(group, None, sink(data), given.operation())
         };
-        Collective { group: self, buffers: data, arguments: Arguments::reducing(op), plan }
+        Collective::new(self, data, Arguments::reducing(op), plan)
     }
 
     /// Gives each member the combination of the inputs up to and including its own.
@@ -177,7 +101,7 @@ impl Group {
         let plan = |group, (input, output): &mut (I, O), given: Arguments<'_>| {
             raw::Collective::scan(group, Some(source(input)), sink(output), given.operation())
         };
-        Collective { group: self, buffers: (input, output), arguments: Arguments::reducing(op), plan }
+        Collective::new(self, (input, output), Arguments::reducing(op), plan)
     }
 
     /// Gives each member the combination of the inputs before its own. The first member's `output` is left as it is.
@@ -189,7 +113,7 @@ impl Group {
         let plan = |group, (input, output): &mut (I, O), given: Arguments<'_>| {
             raw::Collective::exclusive_scan(group, Some(source(input)), sink(output), given.operation())
         };
-        Collective { group: self, buffers: (input, output), arguments: Arguments::reducing(op), plan }
+        Collective::new(self, (input, output), Arguments::reducing(op), plan)
     }
 
     /// Combines the members' `all`, and gives each its `own` block of the result.
@@ -198,7 +122,7 @@ impl Group {
         I: Contiguous<Element = T>,
         O: Contiguous<Element = T> + DataMut,
     {
-        Collective { group: self, buffers: (all, own), arguments: Arguments::reducing(op), plan: plan_reduce_scatter }
+        Collective::new(self, (all, own), Arguments::reducing(op), plan_reduce_scatter)
     }
 
     /// As [`reduce_scatter`](Group::reduce_scatter), with blocks of these counts.
@@ -222,7 +146,7 @@ impl Group {
             let all = cut_at::<O::Element>(root, group, sink(all), counts[1])?;
             raw::Collective::gather(group, root, Some(source(own)), all)
         };
-        Collective { group: self, buffers: (own, all), arguments: Arguments { root, ..Arguments::default() }, plan }
+        Collective::new(self, (own, all), Arguments::default().with_root(root), plan)
     }
 
     /// As [`gather`](Group::gather), with blocks of these counts, which only the root needs to give.
@@ -240,7 +164,7 @@ impl Group {
             let all = cut_at::<I::Element>(root, group, source(all), counts[0])?;
             raw::Collective::scatter(group, root, all, Some(sink(own)))
         };
-        Collective { group: self, buffers: (all, own), arguments: Arguments { root, ..Arguments::default() }, plan }
+        Collective::new(self, (all, own), Arguments::default().with_root(root), plan)
     }
 
     /// As [`scatter`](Group::scatter), with blocks of these counts, which only the root needs to give.
@@ -263,7 +187,7 @@ impl Group {
         let plan = |group, (own, all): &mut (I, O), given: Arguments<'_>| {
             raw::Collective::allgather(group, Some(source(own)), cut::<O::Element>(group, sink(all), given.counts[1])?)
         };
-        Collective { group: self, buffers: (own, all), arguments: Arguments::default(), plan }
+        Collective::new(self, (own, all), Arguments::default(), plan)
     }
 
     /// As [`allgather`](Group::allgather), with blocks of these counts.
@@ -281,7 +205,7 @@ impl Group {
             let from = cut::<I::Element>(group, source(from), counts[0])?;
             raw::Collective::alltoall(group, Some(from), cut::<O::Element>(group, sink(to), counts[1])?)
         };
-        Collective { group: self, buffers: (from, to), arguments: Arguments::default(), plan }
+        Collective::new(self, (from, to), Arguments::default(), plan)
     }
 
     /// As [`alltoall`](Group::alltoall), with blocks of these counts. An empty block takes no message.
@@ -309,10 +233,4 @@ fn plan_reduce_scatter<'g, I: Contiguous, O: DataMut>(
     let even = own.len().checked_div(size_of::<I::Element>()).unwrap_or(0);
     let counts = given.counts[0].map_or_else(|| vec![even; group.size()], <[usize]>::to_vec);
     raw::Collective::reduce_scatter(group, Some(all), own, counts, given.operation())
-}
-
-impl<B> fmt::Debug for Collective<'_, B> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Collective").field("group", self.group).finish_non_exhaustive()
-    }
 }

@@ -76,6 +76,10 @@ impl Collectives {
         self.table[id].cancelled = true;
         self.wake(id);
     }
+
+    pub(super) fn cancel_all(&mut self) {
+        self.table.keys().collect::<Vec<_>>().into_iter().for_each(|id| self.cancel(id));
+    }
 }
 
 impl Core {

@@ -14,10 +14,13 @@ use crate::Error;
 
 impl Core {
     /// Takes no new work from here on: receives are failed and unexpected messages given up. Sends go on.
+    ///
+    /// Those of collectives do not: their peers may first wait for messages that can no longer be posted.
     pub fn begin_close(&mut self) {
         self.closing = true;
         self.arrivals += 1;
         self.peers.iter_mut().for_each(|peer| peer.link.inline = false);
+        self.requests.collectives.cancel_all();
         self.fail_posted(|_| true, &Error::Closed);
         for place in self.unexpected.select(|_| true) {
             let arrival = self.unexpected.remove(place);

@@ -1,7 +1,7 @@
 //! Algorithms in which each member deals with those at a halving, or doubling, distance round the group.
 //!
-//! For any number of members they take the fewest rounds possible, and no block reaches a member twice. The pattern is
-//! J. L. Träff's, for circulant graphs.
+//! For any number of members they take the fewest rounds possible, and no block reaches a member twice. The reduction and
+//! its reverse follow J. L. Träff, *Optimal, Non-pipelined Reduce-scatter and Allreduce Algorithms*.
 
 use std::ops::Range;
 
