@@ -48,8 +48,8 @@ impl Form<'_> {
             Form::Persistent(info, request) => {
                 let persistent = collective.persist();
                 info.get_optional()?;
-                // SAFETY: see above, and only a request that is inactive is started.
                 request::give_persistent(request, comm.clone(), move |_| {
+                    // SAFETY: see above, and only a request that is inactive is started.
                     Ok(Activity::of(unsafe { persistent.start() }?))
                 })
             }

@@ -53,8 +53,8 @@ impl Outgoing {
     #[inline(always)]
     fn send(self, comm: &Comm, mode: Mode) -> Result<()> {
         match self.to {
-            // SAFETY: see the module above.
             Some(to) if mode != Mode::Buffered => {
+                // SAFETY: see the module above.
                 Ok(unsafe { raw::send(sender(comm, mode)?, to, self.tag, self.buffer) }?)
             }
             _ => self.start(comm, mode).map(drop),
