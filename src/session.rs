@@ -146,6 +146,7 @@ impl Session {
     /// that only for a peer that has been stopped in the middle of a copy to or from this process's memory, and as long again
     /// for a callback that the progress thread is running.
     pub fn close(&self) -> Result<()> {
+        self.shared.job.note_closed();
         self.shared.close()
     }
 }

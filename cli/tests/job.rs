@@ -243,6 +243,29 @@ fn a_rank_that_fails_ends_the_job_with_its_status() {
     job.run(|| wait_for_a_rank_that_exits(7)).assert_is(7, &[]);
 }
 
+/// The line stays in C's buffer.
+fn report_through_c() {
+    // SAFETY: it is a string with its NUL.
+    unsafe { libc::puts(c"report: from C".as_ptr()) };
+}
+
+#[test]
+#[timeout(120_000)]
+fn an_abort_flushes_output_and_ends_a_job_that_would_keep_going() {
+    for (code, status) in [("7", 7), ("0", 0), ("256", 1), ("-1", 255)] {
+        let job = Job::launched("an_abort_flushes_output_and_ends_a_job_that_would_keep_going", &["--keep-going"]);
+        let outcome = job.with("CODE", code).run(|| {
+            let session = join()?;
+            if session.rank() == 2 {
+                report_through_c();
+                session.abort(env::var("CODE").unwrap().parse().unwrap());
+            }
+            session.flow(0, Qos::fifo())?.recv(Any, 0, &mut 0_u8).map(|status| format!("{status:?}"))
+        });
+        outcome.assert_is(status, &["from C"]);
+    }
+}
+
 fn place_after_an_exchange() -> Result<String> {
     let session = join()?;
     all_to_all(&session, 0).map(|()| place_of(&session))
@@ -252,7 +275,8 @@ fn place_after_an_exchange() -> Result<String> {
 #[timeout(120_000)]
 fn a_process_with_no_launcher_is_rank_0_of_1() {
     let job = || Job::alone("a_process_with_no_launcher_is_rank_0_of_1");
-    for job in [job(), job().with("SLURM_STEP_NUM_TASKS", "1"), job().with("OMPI_COMM_WORLD_SIZE", "1")] {
+    let under_open_mpi = job().with("OMPI_COMM_WORLD_SIZE", "1").with("PMIX_RANK", "0");
+    for job in [job(), job().with("SLURM_STEP_NUM_TASKS", "1"), under_open_mpi] {
         job.run(place_after_an_exchange).assert_is(0, &["0 of 1"]);
     }
 }
@@ -264,6 +288,8 @@ fn a_launcher_without_pmi_is_an_error_that_names_the_remedy() {
         ("OMPI_COMM_WORLD_SIZE", "stratos run"),
         ("SLURM_STEP_NUM_TASKS", "--mpi=pmi2"),
         ("PMIX_RANK", "--mpi=pmi2"),
+        ("FLUX_JOB_SIZE", "-o pmi=simple"),
+        ("PMI_PORT", "PMI_ID"),
         ("PMI_SIZE", "PMI_FD"),
     ];
     for (variable, remedy) in remedies {

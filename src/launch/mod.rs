@@ -1,27 +1,26 @@
 //! A session's place in its job, as the launcher gives it.
 
+mod environment;
 mod pmi;
 
-use std::env;
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
-use std::os::unix::net::UnixStream;
-use std::sync::OnceLock;
+use std::ffi::{c_int, c_void};
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Once, OnceLock};
+use std::time::Duration;
+use std::{process, ptr};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use rustix::io::FdFlags;
 
+use self::environment::{Found, find_launcher};
 use self::pmi::{Pmi, failure};
 use crate::key::random_bytes;
 use crate::{Address, Error, Key, Peer, Result};
 
-/// Variables by which other launchers give the size of a job, and what to do under each.
-const FOREIGN_LAUNCHERS: [(&str, &str); 4] = [
-    ("OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun has no PMI-1; use `stratos run`, or MPICH's mpiexec"),
-    ("SLURM_STEP_NUM_TASKS", "give srun the option --mpi=pmi2"),
-    ("PMI_SIZE", "the launcher set PMI_SIZE but not PMI_FD; have it pass a descriptor, or use `stratos run`"),
-    ("PMIX_RANK", "PMIx is not supported; choose PMI-1 (for srun, --mpi=pmi2), or use `stratos run`"),
-];
+/// How long an aborting rank waits for the launcher to end it. If it left at once, a peer that sees it go could fail
+/// first, and give the job another status.
+const ABORT_PATIENCE: Duration = Duration::from_secs(1);
 
 /// A launcher gives a process one connection, to be ended once, so all its sessions share it.
 static LAUNCHER: OnceLock<Result<Option<Launcher>>> = OnceLock::new();
@@ -32,6 +31,8 @@ pub(crate) struct Launcher {
     process: u32,
     /// The connection, and how many sessions have joined through it.
     pmi: Mutex<(Pmi, u32)>,
+    /// How many of those the program has not closed by a call.
+    unclosed: AtomicU32,
 }
 
 /// The ranks of a job, as one session sees them.
@@ -42,13 +43,9 @@ pub(crate) struct Job {
     pub id: [u8; 12],
     /// The launcher, and which of this process's sessions this is.
     launcher: Option<(&'static Launcher, u32)>,
+    closed: Once,
     /// The ranks that have been looked up.
     pub peers: Mutex<FxHashMap<u32, Peer>>,
-}
-
-fn number<T: std::str::FromStr>(name: &str) -> Result<T> {
-    let value = env::var(name).ok().and_then(|value| value.parse().ok());
-    value.ok_or_else(|| failure(format!("{name} is not set to a number")))
 }
 
 impl Launcher {
@@ -58,39 +55,27 @@ impl Launcher {
     }
 
     fn connect() -> Result<Option<Launcher>> {
-        if env::var_os("PMI_FD").is_none() {
-            let many = |name: &str| env::var_os(name).is_some_and(|size| name == "PMIX_RANK" || size != "1");
-            return match FOREIGN_LAUNCHERS.iter().find(|(name, _)| many(name)) {
-                Some((_, remedy)) => Err(failure(remedy)),
-                None => Ok(None),
-            };
-        }
-        let (fd, rank, size): (RawFd, u32, u32) = (number("PMI_FD")?, number("PMI_RANK")?, number("PMI_SIZE")?);
+        let Some(Found { mut pmi, rank, size }) = find_launcher()? else { return Ok(None) };
         if rank >= size {
-            return Err(failure(format!("PMI_RANK is {rank}, but PMI_SIZE is {size}")));
+            return Err(failure(format!("it gave rank {rank} in a job of {size}")));
         }
-        // A descriptor that came through `exec` is not close-on-exec. One that is belongs to something else here.
-        // SAFETY: this only reads the flags, and fails if nothing has that number.
-        if unsafe { libc::fcntl(fd, libc::F_GETFD) } != 0 {
-            return Err(failure(format!(
-                "PMI_FD is {fd}, but no such descriptor was inherited; unset it to run alone"
-            )));
-        }
-        // SAFETY: it is open. It is never closed from here, in case the variable names one that is not ours after all.
-        let inherited = std::mem::ManuallyDrop::new(unsafe { OwnedFd::from_raw_fd(fd) });
-        let socket = UnixStream::from(inherited.try_clone().map_err(failure)?);
-        let pmi = Mutex::new((Pmi::connect(socket)?, 0));
-        // A child of this rank must not speak in its name.
-        rustix::io::fcntl_setfd(&*inherited, FdFlags::CLOEXEC).map_err(failure)?;
-        // SAFETY: the function is fit to run at exit. Launchers count a rank that does not finalize as failed.
-        unsafe { libc::atexit(finalize) };
-        Ok(Some(Launcher { rank, size, process: std::process::id(), pmi }))
+        pmi.init()?;
+        // SAFETY: the function is fit to run at exit, or when the library that holds it is unloaded.
+        unsafe { __cxa_atexit(finalize, ptr::null_mut(), &raw const __dso_handle) };
+        Ok(Some(Launcher {
+            rank,
+            size,
+            process: process::id(),
+            pmi: Mutex::new((pmi, 0)),
+            unclosed: AtomicU32::new(0),
+        }))
     }
 
     /// Publishes a session's address, waits for the other ranks to, and gets the job's key from rank 0.
     pub fn join(&'static self, address: &Address) -> Result<(Job, Key)> {
         let (pmi, sessions) = &mut *self.pmi.lock();
         *sessions += 1;
+        self.unclosed.fetch_add(1, Relaxed);
         let name = format!("stratos-{sessions}-secret");
         pmi.put(&address_name(*sessions, self.rank), &address.to_string())?;
         if self.rank == 0 {
@@ -108,9 +93,20 @@ fn address_name(session: u32, rank: u32) -> String {
     format!("stratos-{session}-address-{rank}")
 }
 
-extern "C" fn finalize() {
+unsafe extern "C" {
+    static __dso_handle: u8;
+
+    /// What `atexit` calls. This way, glibc gives the handler the exit status.
+    fn __cxa_atexit(handler: extern "C" fn(*mut c_void, c_int), argument: *mut c_void, library: *const u8) -> c_int;
+}
+
+/// Hydra ends the job when a rank leaves without finalizing, and only then, whatever its status. So a rank that fails
+/// in the middle of its work must not finalize, or the others would wait for it for ever.
+extern "C" fn finalize(_: *mut c_void, status: c_int) {
+    let failed = cfg!(target_env = "gnu") && status != 0;
     if let Some(Ok(Some(launcher))) = LAUNCHER.get()
-        && launcher.process == std::process::id()
+        && (!failed || launcher.unclosed.load(Relaxed) == 0)
+        && launcher.process == process::id()
         && let Some(mut pmi) = launcher.pmi.try_lock()
     {
         // The process is ending, and nobody is left to tell.
@@ -121,7 +117,14 @@ extern "C" fn finalize() {
 impl Job {
     /// A job with no launcher to ask.
     pub fn new(rank: u32, size: u32, id: [u8; 12]) -> Job {
-        Job { rank, size, id, launcher: None, peers: Mutex::default() }
+        Job { rank, size, id, launcher: None, closed: Once::new(), peers: Mutex::default() }
+    }
+
+    /// The program has finished with this session, which one dropped by an error or a panic does not show.
+    pub fn note_closed(&self) {
+        if let Some((launcher, _)) = self.launcher {
+            self.closed.call_once(|| _ = launcher.unclosed.fetch_sub(1, Relaxed));
+        }
     }
 
     pub fn app_number(&self) -> Option<usize> {
@@ -130,13 +133,13 @@ impl Job {
 
     pub fn abort(&self, code: i32) -> ! {
         let status = if code != 0 && code as u8 == 0 { 1 } else { code as u8 };
-        let _ = std::io::Write::flush(&mut std::io::stdout());
+        let _ = io::stdout().flush();
         // SAFETY: a null stream stands for all of them.
-        unsafe { libc::fflush(std::ptr::null_mut()) };
+        unsafe { libc::fflush(ptr::null_mut()) };
         if let Some((launcher, _)) = self.launcher
-            && let Some(mut pmi) = launcher.pmi.try_lock_for(std::time::Duration::from_secs(1))
+            && let Some(mut pmi) = launcher.pmi.try_lock_for(ABORT_PATIENCE)
         {
-            let _ = pmi.0.abort(status);
+            let _ = pmi.0.abort(status, ABORT_PATIENCE);
         }
         // SAFETY: it has no conditions.
         unsafe { libc::_exit(status.into()) }

@@ -1,9 +1,12 @@
 //! A client of PMI-1, the protocol by which launchers such as Hydra, Slurm and Flux let ranks find each other.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::os::unix::net::UnixStream;
+use std::os::fd::OwnedFd;
+use std::str::FromStr;
 
 use rustix::net::SendFlags;
+use rustix::net::sockopt::{Timeout, set_socket_timeout};
 
 use crate::{Error, Result};
 
@@ -11,16 +14,22 @@ use crate::{Error, Result};
 const MAX_LINE: u64 = 16 * 1024;
 
 pub(super) struct Pmi {
-    socket: BufReader<UnixStream>,
+    socket: BufReader<File>,
     store: String,
+    /// The launcher's limit on a value, which counts a closing NUL.
+    value_max: usize,
 }
 
 /// One line from the launcher: `key=value` fields, parted by spaces.
 struct Answer(String);
 
 impl Answer {
-    fn field(&self, key: &str) -> Option<&str> {
-        self.0.split_ascii_whitespace().find_map(|field| field.strip_prefix(key)?.strip_prefix('='))
+    fn field<T: FromStr>(&self, key: &str) -> Option<T> {
+        self.0.split_ascii_whitespace().find_map(|field| field.strip_prefix(key)?.strip_prefix('='))?.parse().ok()
+    }
+
+    fn needed<T: FromStr>(&self, key: &str) -> Result<T> {
+        self.field(key).ok_or_else(|| failure(format!("it gave no {key}")))
     }
 }
 
@@ -29,16 +38,35 @@ pub(super) fn failure(problem: impl std::fmt::Display) -> Error {
 }
 
 impl Pmi {
-    pub fn connect(socket: UnixStream) -> Result<Pmi> {
-        let mut pmi = Pmi { socket: BufReader::new(socket), store: String::new() };
-        pmi.ask("init pmi_version=1 pmi_subversion=1", "response_to_init")?;
-        pmi.ask("get_maxes", "maxes")?;
-        let answer = pmi.ask("get_my_kvsname", "my_kvsname")?;
-        pmi.store = answer.field("kvsname").ok_or_else(|| failure("it gave no kvsname"))?.into();
-        Ok(pmi)
+    pub fn new(socket: OwnedFd) -> Pmi {
+        Pmi { socket: BufReader::new(socket.into()), store: String::new(), value_max: usize::MAX }
+    }
+
+    /// Tells a launcher that was dialled which of its processes this is. Gives the rank and the size.
+    pub fn introduce(&mut self, id: u32) -> Result<(u32, u32)> {
+        self.ask(&format!("initack pmiid={id}"), "initack")?;
+        // A line each for the size, the rank and a level of debugging.
+        let lines = (0..3).map(|_| self.receive().map(|line| line.0)).collect::<io::Result<_>>();
+        let settings = Answer(lines.map_err(failure)?);
+        Ok((settings.needed("rank")?, settings.needed("size")?))
+    }
+
+    pub fn init(&mut self) -> Result<()> {
+        self.ask("init pmi_version=1 pmi_subversion=1", "response_to_init")?;
+        self.value_max = self.ask("get_maxes", "maxes")?.field("vallen_max").unwrap_or(usize::MAX);
+        self.store = self.ask("get_my_kvsname", "my_kvsname")?.needed("kvsname")?;
+        Ok(())
     }
 
     pub fn put(&mut self, key: &str, value: &str) -> Result<()> {
+        // A launcher may cut a longer value short without a word.
+        if value.len() >= self.value_max {
+            return Err(failure(format!(
+                "its values are shorter than {} bytes, and {key} has {}; name fewer drivers in STRATOS_DRIVERS",
+                self.value_max,
+                value.len()
+            )));
+        }
         self.ask(&format!("put kvsname={} key={key} value={value}", self.store), "put_result").map(drop)
     }
 
@@ -49,17 +77,19 @@ impl Pmi {
 
     pub fn get(&mut self, key: &str) -> Result<String> {
         let answer = self.ask(&format!("get kvsname={} key={key}", self.store), "get_result")?;
-        answer.field("value").map(Into::into).ok_or_else(|| failure(format!("it has no value for {key}")))
+        answer.field("value").ok_or_else(|| failure(format!("it has no value for {key}")))
     }
 
-    /// Slurm answers -1 unless the job has several programs.
+    /// A launcher that does not know answers -1.
     pub fn app_number(&mut self) -> Result<Option<usize>> {
-        Ok(self.ask("get_appnum", "appnum")?.field("appnum").and_then(|number| number.parse().ok()))
+        Ok(self.ask("get_appnum", "appnum")?.field("appnum"))
     }
 
-    /// Asks the launcher to end the job. There is no answer.
-    pub fn abort(&mut self, status: u8) -> io::Result<()> {
-        self.send(&format!("cmd=abort exitcode={status}\n"))
+    /// Asks the launcher to end the job, and gives it up to `patience` to end this process.
+    pub fn abort(&mut self, status: u8, patience: std::time::Duration) -> io::Result<()> {
+        set_socket_timeout(self.socket.get_ref(), Timeout::Recv, Some(patience))?;
+        self.send(&format!("abort exitcode={status}"))?;
+        self.receive().map(drop)
     }
 
     pub fn finalize(&mut self) -> Result<()> {
@@ -68,16 +98,19 @@ impl Pmi {
 
     /// Errors quote neither request nor answer whole, since either may hold the session's key.
     fn ask(&mut self, request: &str, expected: &str) -> Result<Answer> {
-        let answer = self.exchange(&format!("cmd={request}\n")).map_err(failure)?;
-        if answer.field("cmd") == Some(expected) && matches!(answer.field("rc"), None | Some("0")) {
+        let answer = self.send(request).and_then(|()| self.receive()).map_err(failure)?;
+        let text = |key| answer.field::<String>(key);
+        if text("cmd").as_deref() == Some(expected) && text("rc").is_none_or(|code| code == "0") {
             return Ok(answer);
         }
-        let (command, reason) = (request.split(' ').next().unwrap_or_default(), answer.field("msg"));
-        Err(failure(format!("it refused `{command}`: {}", reason.unwrap_or("no reason given").escape_debug())))
+        let (command, reason) = (request.split(' ').next().unwrap_or_default(), text("msg"));
+        let reason = reason.as_deref().unwrap_or("no reason given").escape_debug();
+        Err(failure(format!("it refused `{command}`: {reason}")))
     }
 
     fn send(&self, request: &str) -> io::Result<()> {
-        let mut unsent = request.as_bytes();
+        let line = format!("cmd={request}\n");
+        let mut unsent = line.as_bytes();
         while !unsent.is_empty() {
             let send = || rustix::net::send(self.socket.get_ref(), unsent, SendFlags::NOSIGNAL);
             unsent = &unsent[rustix::io::retry_on_intr(send)?..];
@@ -85,8 +118,7 @@ impl Pmi {
         Ok(())
     }
 
-    fn exchange(&mut self, request: &str) -> io::Result<Answer> {
-        self.send(request)?;
+    fn receive(&mut self) -> io::Result<Answer> {
         let mut line = String::new();
         self.socket.by_ref().take(MAX_LINE).read_line(&mut line)?;
         if line.ends_with('\n') {
