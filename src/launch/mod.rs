@@ -18,9 +18,8 @@ use self::pmi::{Pmi, failure};
 use crate::key::random_bytes;
 use crate::{Address, Error, Key, Peer, Result};
 
-/// How long an aborting rank waits for the launcher to end it. If it left at once, a peer that sees it go could fail
-/// first, and give the job another status.
-const ABORT_PATIENCE: Duration = Duration::from_secs(1);
+/// How long a failing rank waits for the launcher to act. Longer suits a busy launcher; shorter, one that never does.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// A launcher gives a process one connection, to be ended once, so all its sessions share it.
 static LAUNCHER: OnceLock<Result<Option<Launcher>>> = OnceLock::new();
@@ -61,7 +60,7 @@ impl Launcher {
         }
         pmi.init()?;
         // SAFETY: the function is fit to run at exit, or when the library that holds it is unloaded.
-        unsafe { __cxa_atexit(finalize, ptr::null_mut(), &raw const __dso_handle) };
+        unsafe { __cxa_atexit(leave, ptr::null_mut(), &raw const __dso_handle) };
         Ok(Some(Launcher {
             rank,
             size,
@@ -102,16 +101,27 @@ unsafe extern "C" {
 
 /// Hydra ends the job when a rank leaves without finalizing, and only then, whatever its status. So a rank that fails
 /// in the middle of its work must not finalize, or the others would wait for it for ever.
-extern "C" fn finalize(_: *mut c_void, status: c_int) {
-    let failed = cfg!(target_env = "gnu") && status != 0;
+extern "C" fn leave(_: *mut c_void, status: c_int) {
     if let Some(Ok(Some(launcher))) = LAUNCHER.get()
-        && (!failed || launcher.unclosed.load(Relaxed) == 0)
         && launcher.process == process::id()
         && let Some(mut pmi) = launcher.pmi.try_lock()
     {
-        // The process is ending, and nobody is left to tell.
-        let _ = pmi.0.finalize();
+        // The process is ending, and nobody is left to tell of an error.
+        if cfg!(target_env = "gnu") && status != 0 && launcher.unclosed.load(Relaxed) > 0 {
+            flush_output();
+            // Hydra overlooks a connection that it finds closed only after it has seen the exit.
+            let _ = pmi.0.hang_up(PATIENCE);
+        } else {
+            let _ = pmi.0.finalize();
+        }
     }
+}
+
+/// Comes before anything that makes the launcher kill this process.
+fn flush_output() {
+    let _ = io::stdout().flush();
+    // SAFETY: a null stream stands for all of them.
+    unsafe { libc::fflush(ptr::null_mut()) };
 }
 
 impl Job {
@@ -133,13 +143,12 @@ impl Job {
 
     pub fn abort(&self, code: i32) -> ! {
         let status = if code != 0 && code as u8 == 0 { 1 } else { code as u8 };
-        let _ = io::stdout().flush();
-        // SAFETY: a null stream stands for all of them.
-        unsafe { libc::fflush(ptr::null_mut()) };
+        flush_output();
         if let Some((launcher, _)) = self.launcher
-            && let Some(mut pmi) = launcher.pmi.try_lock_for(ABORT_PATIENCE)
+            && let Some(mut pmi) = launcher.pmi.try_lock_for(PATIENCE)
         {
-            let _ = pmi.0.abort(status, ABORT_PATIENCE);
+            // If this rank left at once, a peer that sees it go could fail first, and give the job another status.
+            let _ = pmi.0.abort(status, PATIENCE);
         }
         // SAFETY: it has no conditions.
         unsafe { libc::_exit(status.into()) }

@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::fd::OwnedFd;
 use std::str::FromStr;
+use std::time::Duration;
 
-use rustix::net::SendFlags;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
+use rustix::net::{SendFlags, Shutdown};
 
 use crate::{Error, Result};
 
@@ -86,9 +87,19 @@ impl Pmi {
     }
 
     /// Asks the launcher to end the job, and gives it up to `patience` to end this process.
-    pub fn abort(&mut self, status: u8, patience: std::time::Duration) -> io::Result<()> {
-        set_socket_timeout(self.socket.get_ref(), Timeout::Recv, Some(patience))?;
+    pub fn abort(&mut self, status: u8, patience: Duration) -> io::Result<()> {
         self.send(&format!("abort exitcode={status}"))?;
+        self.linger(patience)
+    }
+
+    /// Leaves without finalizing, and gives the launcher up to `patience` to notice.
+    pub fn hang_up(&mut self, patience: Duration) -> io::Result<()> {
+        rustix::net::shutdown(self.socket.get_ref(), Shutdown::Write)?;
+        self.linger(patience)
+    }
+
+    fn linger(&mut self, limit: Duration) -> io::Result<()> {
+        set_socket_timeout(self.socket.get_ref(), Timeout::Recv, Some(limit))?;
         self.receive().map(drop)
     }
 
