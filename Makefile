@@ -1,38 +1,105 @@
-# Rust needs a linker, and the tests drive the command with a shell and the core utilities.
-# The feature `hwloc` finds its library through pkg-config, which also has it link to udev.
-PACKAGES := gcc libc6-dev bash coreutils libhwloc-dev libudev-dev pkg-config
+# make install [PREFIX=DIR] [DESTDIR=DIR]      see docs/install.md
+# make test, make test-interop, make lint      each installs the packages that it lacks
 
-.PHONY: test lint install packages
+PREFIX ?= ~/.local
+PROFILE := release
+# The command's features. `hwloc` is for `stratos run --bind core`.
+FEATURES := hwloc
 
-# Each test has its own time limit; this one also covers the examples in the docs.
-# The second line runs the tests that expect something else of the default build.
-test: packages
-	timeout 3000 cargo test --workspace --locked --features hwloc
-	timeout 1000 cargo test --workspace --locked --test bind --test placement
+# These reach the recipes as variables, so that no character in a path means anything to make or to the shell.
+override PREFIX := $(value PREFIX)
+override DESTDIR := $(value DESTDIR)
+BUILD := $(or $(CARGO_TARGET_DIR),target)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+export PREFIX DESTDIR BUILD
 
-lint: packages
-	cargo fmt --all --check
-	cargo clippy --workspace --all-targets --locked -- -D warnings
-	cargo clippy --workspace --all-targets --locked --features hwloc -- -D warnings
-	RUSTDOCFLAGS='-D warnings' cargo doc --workspace --no-deps --locked --features hwloc
+# Rust needs a linker. The feature `hwloc` finds its library through pkg-config, which also has it link to udev.
+BUILD_PACKAGES := gcc libc6-dev binutils $(if $(filter hwloc,$(FEATURES)),libhwloc-dev libudev-dev pkg-config)
+PYTHON_PACKAGES := python3 python3-dev python3-venv
+# What a program on rsmpi is built with.
+RSMPI_PACKAGES := libclang-dev libffi-dev
 
-install: packages
-	cargo install --path cli --locked --features hwloc
+VENV := target/venv
+RSMPI := --manifest-path tests/interop/rsmpi/Cargo.toml
+
+.PHONY: build install packages
+.PHONY: test test-rust test-loom test-interop
+.PHONY: lint lint-rust lint-loom lint-rsmpi lint-c lint-python lint-shell
+
+# Apart, or the libraries would get the command's features, and need hwloc wherever a program runs.
+build: packages
+	cargo build --locked --profile $(PROFILE) -p stratos-capi -p stratos-mpi
+	cargo build --locked --profile $(PROFILE) -p stratos-cli --features '$(FEATURES)'
+
+install: build
+	scripts/install "$$BUILD" "$$PREFIX" command c mpi
 
 packages:
-	@scripts/install-packages $(PACKAGES)
+	@scripts/install-packages $(BUILD_PACKAGES)
+
+$(VENV)/installed: scripts/requirements.txt
+	@scripts/install-packages $(PYTHON_PACKAGES)
+	python3 -m venv --clear $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+test: test-rust test-loom
+
+# Each test has its own time limit; this one also covers the examples in the docs.
+# The second run has the tests that expect something else of the default build.
+test-rust: packages
+	@scripts/install-packages g++ cmake meson ninja-build autoconf
+	timeout 3000 cargo test --workspace --locked --features hwloc
+	timeout 1000 cargo test --workspace --locked --test bind --test placement
 
 # The loom models swap a module in each of these crates, so they have a build of their own.
 LOOM := RUSTFLAGS='--cfg loom' CARGO_TARGET_DIR=target/loom
 MODELS := -p stratos-pioman -p stratos-drivers --lib --locked
 
-.PHONY: test-loom lint-loom
-test: test-loom
-lint: lint-loom
-
 # A model that fails may abort the process, and captured output would be lost with it.
 test-loom: packages
 	$(LOOM) timeout 1200 cargo test $(MODELS) models:: -- --nocapture --test-threads=1
 
+# Each runs alone too, as in `make test-interop PARTS=slurm`.
+PARTS := header launchers yardstick slurm mpi4py rsmpi
+
+test-interop: $(VENV)/installed
+	@[ "$$(id -u)" = 0 ] || { echo "These tests need root, for the network namespaces that they run in." >&2; exit 1; }
+	@scripts/install-packages g++ hostname iproute2 munge slurm-client slurmctld slurmd $(RSMPI_PACKAGES)
+	$(MAKE) install PREFIX=target/interop DESTDIR=
+	STRATOS_PREFIX=target/interop PYTHONDONTWRITEBYTECODE=1 $(VENV)/bin/pytest $(PARTS:%=tests/interop/test_%.py)
+
+lint: lint-shell lint-python lint-c lint-rust lint-loom lint-rsmpi
+
+lint-rust: packages
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo clippy --workspace --all-targets --locked --features hwloc -- -D warnings
+	RUSTDOCFLAGS='-D warnings' cargo doc --workspace --no-deps --locked --features hwloc
+
 lint-loom:
 	$(LOOM) cargo clippy $(MODELS) --profile test -- -D warnings
+
+# Nothing is linked, so the header is all that rsmpi needs.
+lint-rsmpi: packages
+	@scripts/install-packages $(RSMPI_PACKAGES)
+	cargo fmt $(RSMPI) --check
+	MPICC=cc CPATH="$$PWD/mpi/include" cargo clippy $(RSMPI) --locked --target-dir target/rsmpi -- -D warnings
+
+# The files that match, among those that Git has or would take.
+sources = $(shell git ls-files --cached --others --exclude-standard -- $(1))
+
+# The tests compile all C with -Wall -Wextra -Werror.
+lint-c:
+	@scripts/install-packages cppcheck
+	cppcheck --quiet --error-exitcode=1 --enable=warning,style,performance,portability --inline-suppr \
+		--library=posix -I capi/include -I mpi/include $(call sources,'*.c' '*.cc' '*.cpp')
+	! grep -nE '^.{121}' $(call sources,'*.c' '*.cc' '*.cpp' '*.h' ':!*/include/*')
+
+lint-python: $(VENV)/installed
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+
+lint-shell:
+	@scripts/install-packages shellcheck
+	shellcheck $$(git grep --untracked -lE '^#!.*[/ ](ba)?sh$$')
