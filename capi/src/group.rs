@@ -17,8 +17,8 @@ use crate::result::{Result, free, guard, guard_or, stratos_result};
 /// Making one takes no message: each member makes its own, with the same members in the same order.
 ///
 /// The members start the collectives of one flow in the same order, and agree on roots and lengths. An argument that is
-/// wrong in itself is refused, and nothing starts. Each collective takes a `request`: with NULL it blocks, and otherwise
-/// it goes on in the background. Its buffers must not overlap, but where it says so one may be STRATOS_IN_PLACE.
+/// wrong in itself is refused, and nothing starts. Each collective takes a `request`: with NULL it blocks, and else it
+/// goes on in the background. Its buffers must not overlap, but where it says so one may be STRATOS_IN_PLACE.
 pub struct stratos_group {
     group: Group,
     owner: Owner,

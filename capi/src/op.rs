@@ -105,8 +105,8 @@ pub type stratos_combine =
 
 /// Makes an operation of your own, which must be associative, on elements of `element_size` bytes.
 ///
-/// If it is `commutative`, long messages take fewer steps. `combine` runs with no lock held, on any thread that advances
-/// the session.
+/// If it is `commutative`, long messages take fewer steps. `combine` runs with no lock held, on any thread that
+/// advances the session.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn stratos_op_new(
     element_size: usize,

@@ -70,7 +70,7 @@ unsafe fn any<'a>(
     })
 }
 
-/// Waits for one of `count` requests to be over, and gives how it ended. `index` gets its place, or `count` if none did.
+/// Waits for one of `count` requests to be over, and gives how it ended. `index` gets its place, or else `count`.
 ///
 /// Null requests are passed over, and if all are null that is STRATOS_EMPTY. For many requests, use a queue.
 #[unsafe(no_mangle)]

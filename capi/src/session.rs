@@ -189,8 +189,8 @@ pub extern "C" fn stratos_session_driver(session: Option<&stratos_session>, peer
     })
 }
 
-/// Does what can be done without blocking, up to about one slice, and runs the callbacks that are due. `busy`, which may
-/// be NULL, gets whether there was anything to do.
+/// Does what can be done without blocking, up to about one slice, and runs the callbacks that are due. `busy`, which
+/// may be NULL, gets whether there was anything to do.
 #[unsafe(no_mangle)]
 pub extern "C" fn stratos_session_progress(
     session: Option<&stratos_session>,

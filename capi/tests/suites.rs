@@ -96,6 +96,15 @@ fn the_survivors_are_told_which_peer_died() {
 }
 
 #[test]
+fn a_broadcast_from_a_dead_root_fails_at_all_the_others() {
+    let mut job = launcher(5);
+    let outcome = job.arg("--keep-going").arg(endings()).arg("broadcast").env("STRATOS_DRIVERS", "shm").outcome();
+    let count = |line| outcome.stdout.lines().filter(|&other| other == line).count();
+    let (direct, told) = (count("the peer has failed: rank 4"), count("a member of the group has gone: rank 4"));
+    assert!(direct > 0 && told > 0 && direct + told == 4, "{outcome:?}");
+}
+
+#[test]
 fn a_launcher_without_pmi_is_an_error_with_its_remedy() {
     let outcome = command(endings()).arg("die").env("OMPI_COMM_WORLD_SIZE", "2").outcome();
     assert_eq!(outcome.status, 2);

@@ -231,7 +231,8 @@ static void wrong_segments_and_options(void) {
 
 // Each call gets a copy of the request.
 static void request_refused(const char *words, const stratos_session *owner, const stratos_request *request) {
-#define COPY (request ? (stratos_request[]){*request} : NULL)
+    stratos_request copy;
+#define COPY (request ? memcpy(&copy, request, sizeof copy) : NULL)
     REFUSED(words, stratos_wait(owner, COPY, NULL));
     REFUSED(words, stratos_wait_timeout(owner, COPY, MILLISECOND, NULL));
     REFUSED(words, stratos_test(owner, COPY, NULL));

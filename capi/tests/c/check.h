@@ -53,6 +53,16 @@ stratos_flow *open_flow(const stratos_session *owner, uint32_t label, const stra
 stratos_builder *local_builder(void);
 // Makes a session that stands alone, and frees the builder.
 stratos_session *alone(stratos_builder *builder);
+
+// Two linked sessions of this process, which move only when they are stepped, and so always in the same way.
+struct pair {
+    stratos_session *from, *to;
+    stratos_peer peer;
+};
+// Frees the builder.
+struct pair link_pair(stratos_builder *builder);
+void step_pair(const struct pair *pair);
+
 // New bytes that depend on the seed, and the check for them.
 unsigned char *pattern(size_t length, int seed);
 bool has_pattern(const unsigned char *bytes, size_t length, int seed);

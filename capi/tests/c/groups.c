@@ -96,7 +96,7 @@ static void several_go_on_at_once_and_report_like_any_request(void) {
 static void the_others_hear_who_gave_up(void) {
     stratos_group *group = everyone();
     stratos_request request;
-    stratos_status status;
+    int told = 0;
     if (rank == size - 1 && size > 1) {
         OK(stratos_barrier(group, &request));
         OK(stratos_cancel(session, &request));
@@ -105,15 +105,16 @@ static void the_others_hear_who_gave_up(void) {
     if (rank == size - 1 && size > 1) {
         GIVES(STRATOS_ERR_CANCELLED, stratos_wait(session, &request, NULL));
     } else {
+        stratos_status status;
         OK(stratos_barrier(group, &request));
         stratos_result result = stratos_wait(session, &request, &status);
         // Those that had all they needed of it succeed.
         CHECK(result == STRATOS_OK || (result == STRATOS_ERR_MEMBER_GAVE_UP && status.member == size - 1));
+        told = result != STRATOS_OK;
     }
     stratos_flow *other = open_flow(session, 2, NULL);
     stratos_group *counting;
     OK(stratos_group_on(other, group, &counting));
-    int told = rank != size - 1 && status.result != STRATOS_OK;
     OK(stratos_allreduce(counting, STRATOS_IN_PLACE, &told, 1, stratos_op_of(STRATOS_SUM, STRATOS_INT32), NULL));
     CHECK(size <= 2 || told > 0);
     stratos_group_free(counting);

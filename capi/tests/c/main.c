@@ -55,6 +55,30 @@ stratos_session *alone(stratos_builder *builder) {
     return made;
 }
 
+void step_pair(const struct pair *pair) {
+    OK(stratos_session_progress(pair->from, NULL));
+    OK(stratos_session_progress(pair->to, NULL));
+}
+
+struct pair link_pair(stratos_builder *builder) {
+    stratos_key key;
+    OK(stratos_key_random(&key));
+    OK(stratos_builder_key(builder, &key));
+    OK(stratos_builder_drivers(builder, "shm"));
+    OK(stratos_builder_progress_thread(builder, STRATOS_PROGRESS_OFF));
+    // Neither end answers while the other closes.
+    OK(stratos_builder_close_timeout(builder, MILLISECOND));
+    struct pair pair;
+    OK(stratos_session_new(builder, &pair.from));
+    pair.to = alone(builder);
+    stratos_result result;
+    while ((result = stratos_session_connect(pair.from, stratos_session_address(pair.to), 0, &pair.peer)) > 0) {
+        step_pair(&pair);
+    }
+    OK(result);
+    return pair;
+}
+
 static unsigned char byte_at(size_t offset, int seed) {
     return (unsigned char)(offset % 251 + offset / 251 + 17 * (size_t)seed);
 }

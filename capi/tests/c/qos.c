@@ -40,46 +40,12 @@ static void a_newer_struct_is_taken_unless_it_asks_for_more(void) {
     OK(stratos_flow_set_qos(flow, &newer.known));
     pass_on(flow);
     newer.later = 1;
-    REFUSED("newer version", stratos_flow_set_qos(flow, &newer.known));
-}
-
-static stratos_builder *keyed_builder(void) {
-    stratos_builder *builder = local_builder();
-    stratos_key key;
-    OK(stratos_key_random(&key));
-    OK(stratos_builder_key(builder, &key));
-    return builder;
-}
-
-// Two linked sessions of this process, which only `step` advances.
-struct pair {
-    stratos_session *from, *to;
-    stratos_peer peer;
-};
-
-static void step(const struct pair *pair) {
-    OK(stratos_session_progress(pair->from, NULL));
-    OK(stratos_session_progress(pair->to, NULL));
-}
-
-static struct pair link_pair(stratos_builder *builder) {
-    struct pair pair;
-    OK(stratos_builder_progress_thread(builder, STRATOS_PROGRESS_OFF));
-    OK(stratos_session_new(builder, &pair.from));
-    pair.to = alone(builder);
-    stratos_result result;
-    while ((result = stratos_session_connect(pair.from, stratos_session_address(pair.to), 0, &pair.peer)) > 0) {
-        step(&pair);
-    }
-    OK(result);
-    return pair;
+    REFUSED("newer version", stratos_flow_set_qos(flow, (const stratos_qos *)&newer));
 }
 
 // Sends a long message on each of two flows, the first one first, and gives which of them arrives first.
 static size_t winner(stratos_builder *builder, const stratos_qos qos[2], const stratos_send_options *second) {
     enum { LENGTH = 4 << 20 };
-    // Neither end answers while the other closes.
-    OK(stratos_builder_close_timeout(builder, MILLISECOND));
     struct pair pair = link_pair(builder);
     unsigned char *out = calloc(1, LENGTH), *in = calloc(2, LENGTH);
     stratos_flow *flows[2][2];
@@ -97,7 +63,7 @@ static size_t winner(stratos_builder *builder, const stratos_qos qos[2], const s
     size_t first;
     stratos_result result;
     while ((result = stratos_test_any(pair.to, receives, 2, &first, NULL)) == STRATOS_PENDING) {
-        step(&pair);
+        step_pair(&pair);
     }
     OK(result);
     stratos_session_free(pair.from);
@@ -116,13 +82,13 @@ static void the_later_message_wins_by_its_qos(void) {
     const stratos_qos light = {.size = whole, .weight = 1}, heavy = {.size = whole, .weight = 16};
     const stratos_qos capped = {.size = whole, .rate_cap = 1000};
     const stratos_send_options high = {sizeof high, STRATOS_SEND_PRIORITY, STRATOS_PRIORITY_HIGH};
-    CHECK(winner(keyed_builder(), (stratos_qos[]){none, none}, NULL) == 0);
-    CHECK(winner(keyed_builder(), (stratos_qos[]){low, none}, NULL) == 1);
-    CHECK(winner(keyed_builder(), (stratos_qos[]){light, heavy}, NULL) == 1);
-    CHECK(winner(keyed_builder(), (stratos_qos[]){capped, none}, NULL) == 1);
-    CHECK(winner(keyed_builder(), (stratos_qos[]){low, low}, &high) == 1);
+    CHECK(winner(local_builder(), (stratos_qos[]){none, none}, NULL) == 0);
+    CHECK(winner(local_builder(), (stratos_qos[]){low, none}, NULL) == 1);
+    CHECK(winner(local_builder(), (stratos_qos[]){light, heavy}, NULL) == 1);
+    CHECK(winner(local_builder(), (stratos_qos[]){capped, none}, NULL) == 1);
+    CHECK(winner(local_builder(), (stratos_qos[]){low, low}, &high) == 1);
 
-    stratos_builder *builder = keyed_builder();
+    stratos_builder *builder = local_builder();
     OK(stratos_builder_strategy(builder, STRATOS_STRATEGY_AGGREGATE));
     CHECK(winner(builder, (stratos_qos[]){low, none}, NULL) == 0);
 }
@@ -130,11 +96,11 @@ static void the_later_message_wins_by_its_qos(void) {
 static void settings_order_the_policies(void) {
     const stratos_qos both[] = {{.size = sizeof *both, .policy = "rate"}, {.size = sizeof *both, .policy = "latency"}};
     for (size_t favourite = 0; favourite < 2; favourite++) {
-        stratos_builder *builder = keyed_builder();
+        stratos_builder *builder = local_builder();
         OK(stratos_builder_policy_weight(builder, both[favourite].policy, 64));
         CHECK(winner(builder, both, NULL) == favourite);
 
-        builder = keyed_builder();
+        builder = local_builder();
         OK(stratos_builder_strategy(builder, STRATOS_STRATEGY_STRATOS));
         OK(stratos_builder_strict_order(builder, &both[favourite].policy, 1));
         OK(stratos_builder_floor(builder, 0));
@@ -159,7 +125,7 @@ static int64_t note_message(void *context, const stratos_policy_message *message
 }
 
 static stratos_builder *with_policy(stratos_policy policy) {
-    stratos_builder *builder = keyed_builder();
+    stratos_builder *builder = local_builder();
     char name[] = "mine";
     policy.size = sizeof policy;
     policy.name = name;
@@ -169,19 +135,17 @@ static stratos_builder *with_policy(stratos_policy policy) {
 
 static void a_policy_in_c(void) {
     const stratos_qos none = {.size = sizeof none}, mine = {.size = sizeof mine, .policy = "mine", .priority = 5};
-    int sign = 1;
-    stratos_policy policy = {.context = &sign, .rank = rank_by_flow};
+    stratos_policy policy = {.context = &(int){1}, .rank = rank_by_flow};
     CHECK(winner(with_policy(policy), (stratos_qos[]){mine, mine}, NULL) == 1);
-    sign = -1;
+    policy.context = &(int){-1};
     CHECK(winner(with_policy(policy), (stratos_qos[]){mine, mine}, NULL) == 0);
 
-    stratos_urgency urgency = STRATOS_URGENCY_URGENT;
-    policy.context = &urgency;
+    policy.context = &(stratos_urgency){STRATOS_URGENCY_URGENT};
     policy.urgency = as_told;
     CHECK(winner(with_policy(policy), (stratos_qos[]){none, mine}, NULL) == 1);
-    urgency = STRATOS_URGENCY_LOW;
+    policy.context = &(stratos_urgency){STRATOS_URGENCY_LOW};
     CHECK(winner(with_policy(policy), (stratos_qos[]){mine, none}, NULL) == 1);
-    urgency = 77;
+    policy.context = &(stratos_urgency){77};
     const stratos_qos low = {.size = sizeof low, .priority = STRATOS_PRIORITY_LOW};
     CHECK(winner(with_policy(policy), (stratos_qos[]){low, mine}, NULL) == 1);
 

@@ -13,6 +13,7 @@ static struct line compose(struct line first, struct line second) {
 static int marker;
 static stratos_op *composition;
 
+// cppcheck-suppress constParameter ; it has the type of a stratos_combine
 static void compose_all(void *context, const void *lower, void *into, size_t count) {
     CHECK(context == &marker);
     for (size_t i = 0; i < count; i++) {
@@ -214,10 +215,11 @@ static void all_refuse(const char *words, const stratos_group *group, const void
 static void wrong_arguments_start_nothing(void) {
     const stratos_op *sum = stratos_op_of(STRATOS_SUM, STRATOS_INT64);
     stratos_group *group;
-    int64_t in[16] = {1}, out[16];
+    int64_t in[16] = {1};
     OK(stratos_group_all(flow, &group));
     // Only one member goes wrong, and stays in step with the others.
     if (rank == 0) {
+        int64_t out[16];
         all_refuse("`group`", NULL, in, out, 1, sum);
         all_refuse("`op`", group, in, out, 1, NULL);
         all_refuse("`input` is NULL", group, NULL, out, 1, sum);
@@ -229,7 +231,8 @@ static void wrong_arguments_start_nothing(void) {
         REFUSED("`counts`", stratos_reduce_scatterv(group, in, out, NULL, sum, NULL));
         REFUSED("`root`", stratos_reduce(group, -1, in, out, 1, sum, NULL));
         REFUSED("no member", stratos_reduce(group, size, in, out, 1, sum, NULL));
-        REFUSED(size > 1 ? "only the root" : "no member", stratos_reduce(group, 1, STRATOS_IN_PLACE, out, 1, sum, NULL));
+        const char *words = size > 1 ? "only the root" : "no member";
+        REFUSED(words, stratos_reduce(group, 1, STRATOS_IN_PLACE, out, 1, sum, NULL));
     }
     OK(stratos_allreduce(group, in, in + 1, 1, sum, NULL));
     CHECK(in[1] == size);

@@ -1,8 +1,10 @@
 // Sessions, their settings and their peers.
 #define _GNU_SOURCE
-#include <dirent.h>
+#include <arpa/inet.h>
+#include <glob.h>
 #include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include "check.h"
 
@@ -140,53 +142,45 @@ static void closing_ends_requests(void) {
     stratos_flow_free(own_flow);
 }
 
-// Starts sends to a session that receives nothing, and gives how many of them complete. Then closing runs out of time.
-static int sends_that_fit(stratos_builder *builder, size_t length, int count) {
-    stratos_key key;
-    OK(stratos_key_random(&key));
-    OK(stratos_builder_key(builder, &key));
-    OK(stratos_builder_close_timeout(builder, 20 * MILLISECOND));
-    stratos_session *server;
-    OK(stratos_session_new(builder, &server));
-    stratos_session *client = alone(builder);
-    stratos_peer peer;
-    OK(stratos_session_connect(client, stratos_session_address(server), STRATOS_FOREVER, &peer));
-
+// Gives whether all these sends complete, to a session that receives nothing. If not, closing runs out of time.
+static bool all_fit(stratos_builder *builder, size_t length, int count) {
     static const char data[4096];
-    stratos_flow *out = open_flow(client, 1, NULL);
-    int sent = 0;
-    for (; sent < count; sent++) {
+    struct pair pair = link_pair(builder);
+    stratos_flow *out = open_flow(pair.from, 1, NULL);
+    stratos_result result = STRATOS_OK;
+    for (int sent = 0; sent < count && result == STRATOS_OK; sent++) {
         stratos_request request;
-        OK(stratos_isend(out, peer, 0, data, length, &request));
-        OK(stratos_session_progress(server, NULL));
-        if (stratos_wait_timeout(client, &request, 100 * MILLISECOND, NULL) == STRATOS_PENDING) {
-            break;
-        }
+        OK(stratos_isend(out, pair.peer, 0, data, length, &request));
+        int steps = 0;
+        do {
+            step_pair(&pair);
+            result = stratos_test(pair.from, &request, NULL);
+        } while (result == STRATOS_PENDING && ++steps < 1000);
     }
-    GIVES(STRATOS_ERR_CLOSE_TIMED_OUT, stratos_session_close(client));
+    if (result != STRATOS_OK) {
+        GIVES(STRATOS_PENDING, result);
+        GIVES(STRATOS_ERR_CLOSE_TIMED_OUT, stratos_session_close(pair.from));
+    }
     stratos_flow_free(out);
-    stratos_session_free(client);
-    stratos_session_free(server);
-    return sent;
+    stratos_session_free(pair.from);
+    stratos_session_free(pair.to);
+    return result == STRATOS_OK;
 }
 
 static void limits_hold_senders_back(void) {
     stratos_builder *builder = local_builder();
     OK(stratos_builder_unexpected_limit(builder, 0));
-    CHECK(sends_that_fit(builder, 4096, 100) < 100);
+    CHECK(!all_fit(builder, 4096, 100) && all_fit(local_builder(), 4096, 100));
     builder = local_builder();
     OK(stratos_builder_envelope_limit(builder, 0));
-    CHECK(sends_that_fit(builder, 0, 2000) < 2000);
+    CHECK(!all_fit(builder, 0, 2000) && all_fit(local_builder(), 0, 2000));
 }
 
 static int threads(void) {
-    DIR *folder = opendir("/proc/self/task");
-    CHECK(folder != NULL);
-    int count = 0;
-    while (readdir(folder)) {
-        count++;
-    }
-    closedir(folder);
+    glob_t found;
+    CHECK(glob("/proc/self/task/*", 0, NULL, &found) == 0);
+    int count = (int)found.gl_pathc;
+    globfree(&found);
     return count;
 }
 
@@ -206,15 +200,22 @@ static void the_progress_thread_is_a_choice(void) {
 }
 
 static void a_port_that_is_taken_is_an_error(void) {
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t length = sizeof address;
+    int holder = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK(bind(holder, (struct sockaddr *)&address, length) == 0 && listen(holder, 1) == 0);
+    CHECK(getsockname(holder, (struct sockaddr *)&address, &length) == 0);
+    char taken[32];
+    snprintf(taken, sizeof taken, "127.0.0.1:%d", ntohs(address.sin_port));
+
     stratos_builder *builder = local_builder();
+    stratos_session *made;
     OK(stratos_builder_drivers(builder, "tcp"));
-    stratos_session *first, *second;
-    OK(stratos_session_new(builder, &first));
-    OK(stratos_builder_listen(builder, strstr(stratos_session_address(first), "127.0.0.1:")));
-    GIVES(STRATOS_ERR_SYSTEM, stratos_session_new(builder, &second));
-    CHECK(second == NULL && strstr(stratos_last_error(), "listen at 127.0.0.1"));
+    OK(stratos_builder_listen(builder, taken));
+    GIVES(STRATOS_ERR_SYSTEM, stratos_session_new(builder, &made));
+    CHECK(made == NULL && strstr(stratos_last_error(), taken));
     stratos_builder_free(builder);
-    stratos_session_free(first);
+    close(holder);
 }
 
 void test_sessions(void) {

@@ -29,9 +29,21 @@ int main(int argc, char **argv) {
         _Exit(3);
     }
     stratos_send(flow, last, 0, NULL, 0);
-    // Only the launcher can end a receive from any peer.
-    result = stratos_recv(flow, strcmp(argv[1], "abort") == 0 ? STRATOS_ANY_PEER : last, 0, NULL, 0, &status);
-    printf("%s: rank %d\n", stratos_result_string(result), stratos_peer_rank(status.peer));
+    if (strcmp(argv[1], "broadcast") == 0) {
+        stratos_group *group;
+        stratos_request request;
+        if (stratos_group_all(flow, &group) || stratos_broadcast(group, size - 1, &rank, sizeof rank, &request)) {
+            return 2;
+        }
+        result = stratos_wait(session, &request, &status);
+        int culprit = result == STRATOS_ERR_MEMBER_GONE ? status.member : stratos_peer_rank(status.peer);
+        printf("%s: rank %d\n", stratos_result_string(result), culprit);
+        stratos_group_free(group);
+    } else {
+        // Only the launcher can end a receive from any peer.
+        result = stratos_recv(flow, strcmp(argv[1], "abort") == 0 ? STRATOS_ANY_PEER : last, 0, NULL, 0, &status);
+        printf("%s: rank %d\n", stratos_result_string(result), stratos_peer_rank(status.peer));
+    }
     stratos_flow_free(flow);
     stratos_session_free(session);
     return 0;
