@@ -9,7 +9,7 @@
 // - A pointer to a session, builder, flow, message, queue, group or op must not be used once that has been freed.
 // - A buffer is the library's until the call returns or, if that gives a request, until the request is over. Meanwhile
 //   nothing may write one that is being sent, or use one that is being received into. All other arguments are copied.
-// - A struct that starts with `size` can grow. Zero it, set `size` to its sizeof, and then set the fields that you need.
+// - A struct that starts with `size` can grow. Zero it, set `size` to its sizeof, and set the fields that you need.
 // - Any thread may call. A builder, a message, a queue or a request is for one thread at a time.
 // - A callback must return: no longjmp, exception or thread cancellation may cross the library.
 
@@ -113,8 +113,8 @@ typedef struct stratos_flow stratos_flow;
 // Making one takes no message: each member makes its own, with the same members in the same order.
 //
 // The members start the collectives of one flow in the same order, and agree on roots and lengths. An argument that is
-// wrong in itself is refused, and nothing starts. Each collective takes a `request`: with NULL it blocks, and otherwise
-// it goes on in the background. Its buffers must not overlap, but where it says so one may be STRATOS_IN_PLACE.
+// wrong in itself is refused, and nothing starts. Each collective takes a `request`: with NULL it blocks, and else it
+// goes on in the background. Its buffers must not overlap, but where it says so one may be STRATOS_IN_PLACE.
 typedef struct stratos_group stratos_group;
 
 // A message that a claim has taken, and that waits for a buffer.
@@ -483,8 +483,8 @@ stratos_result stratos_session_peers(const stratos_session *session,
 // open. The name lasts until the session is freed.
 const char *stratos_session_driver(const stratos_session *session, stratos_peer peer);
 
-// Does what can be done without blocking, up to about one slice, and runs the callbacks that are due. `busy`, which may
-// be NULL, gets whether there was anything to do.
+// Does what can be done without blocking, up to about one slice, and runs the callbacks that are due. `busy`, which
+// may be NULL, gets whether there was anything to do.
 stratos_result stratos_session_progress(const stratos_session *session, bool *busy);
 
 // Opens the flow of a label. `qos` may be NULL, for none. The peer needs no word of it, and may give the flow another.
@@ -630,7 +630,7 @@ stratos_result stratos_then(const stratos_session *session,
                             stratos_callback callback,
                             void *context);
 
-// Waits for one of `count` requests to be over, and gives how it ended. `index` gets its place, or `count` if none did.
+// Waits for one of `count` requests to be over, and gives how it ended. `index` gets its place, or else `count`.
 //
 // Null requests are passed over, and if all are null that is STRATOS_EMPTY. For many requests, use a queue.
 stratos_result stratos_wait_any(const stratos_session *session,
@@ -716,8 +716,8 @@ const stratos_op *stratos_op_of(stratos_reduction reduction, stratos_type number
 
 // Makes an operation of your own, which must be associative, on elements of `element_size` bytes.
 //
-// If it is `commutative`, long messages take fewer steps. `combine` runs with no lock held, on any thread that advances
-// the session.
+// If it is `commutative`, long messages take fewer steps. `combine` runs with no lock held, on any thread that
+// advances the session.
 stratos_result stratos_op_new(size_t element_size,
                               stratos_combine combine,
                               void *context,

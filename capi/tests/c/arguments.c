@@ -11,6 +11,7 @@ static void never_called(void *context, const stratos_status *status) {
     CHECK(false);
 }
 
+// cppcheck-suppress constParameter ; it has the type that a policy needs
 static int64_t no_rank(void *context, const stratos_policy_message *message) {
     return context && message;
 }
