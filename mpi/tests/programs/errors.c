@@ -22,6 +22,7 @@ static void install(MPI_Comm comm) {
 #define CHECK_RAISED(call, comm, class) \
     (calls = 0, CHECK_CLASS(call, class), CHECK_EQ(calls, 1), CHECK(last_comm == (comm)), CHECK_EQ(last_class, class))
 
+/* cppcheck-suppress constParameter ; a handle is opaque */
 static bool has_handler(MPI_Comm comm, MPI_Errhandler wanted) {
     MPI_Errhandler handler;
     MPI_Comm_get_errhandler(comm, &handler);

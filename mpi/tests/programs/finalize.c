@@ -7,6 +7,7 @@ static int deletions, out[LONG], in[LONG];
 static char buffer[sizeof out + MPI_BSEND_OVERHEAD];
 
 /* Libraries clean up in such a callback, so all of MPI must still work in it. */
+/* cppcheck-suppress constParameter ; a handle is opaque */
 static int clean_up(MPI_Comm comm, int key, void *value, void *state) {
     (void)key, (void)state;
     int finalized, one = 1, sum;
