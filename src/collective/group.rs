@@ -151,9 +151,11 @@ impl Group {
     pub fn index_of(&self, peer: Peer) -> Option<usize> {
         match &self.members.naming {
             _ if peer.session != self.flow.shared.this.session => None,
+            Naming::Peers(indices) => indices.get(&peer).copied(),
+            // A rank that the session first met by its address does not carry its number.
+            _ if peer.rank().is_none() => self.members.peers.iter().position(|member| member.get() == Some(&peer)),
             Naming::WholeJob => peer.rank(),
             Naming::Ranks(_, indices) => indices.get(&peer.rank()?).copied(),
-            Naming::Peers(indices) => indices.get(&peer).copied(),
         }
     }
 

@@ -9,7 +9,7 @@ const RELAYED_BLOCK: usize = 256;
 const RELAYING_GROUP: usize = 8;
 
 pub(crate) fn alltoall(plan: &mut Plan<'_>, from: Option<Blocks>, to: Blocks) {
-    let even = to.even_len().filter(|_| from.as_ref().is_none_or(|from| from.even_len().is_some()));
+    let even = to.even_len().filter(|_| from.as_ref().is_none_or(|from| from.even_len() == to.even_len()));
     match (even, from) {
         (Some(block @ ..=RELAYED_BLOCK), from) if plan.size >= RELAYING_GROUP => {
             relay(plan, from.as_ref().unwrap_or(&to), &to, block);
@@ -44,8 +44,8 @@ fn relay(plan: &mut Plan<'_>, from: &Blocks, to: &Blocks, block: usize) {
 /// An empty block takes no message, and so no link: a sparse exchange costs only what it moves.
 fn send_straight(plan: &mut Plan<'_>, from: &Blocks, to: &Blocks) {
     let size = plan.size;
-    plan.copy(from.get(plan.me), to.get(plan.me));
     for distances in (1..size).step_by(WINDOW).map(|first| first..size.min(first + WINDOW)) {
+        plan.wait();
         for distance in distances.clone() {
             let block = from.get(plan.after(distance));
             if block.len() > 0 {
@@ -58,8 +58,8 @@ fn send_straight(plan: &mut Plan<'_>, from: &Blocks, to: &Blocks) {
                 plan.receive(plan.before(distance), block);
             }
         }
-        plan.wait();
     }
+    plan.copy(from.get(plan.me), to.get(plan.me));
 }
 
 /// In place, with room for only one block more. In each round the members pair up whose indices have one sum.

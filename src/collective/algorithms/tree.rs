@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::WINDOW;
+use super::{LONG, WINDOW};
 use crate::collective::Plan;
 use crate::data::Layout;
 
@@ -53,7 +53,15 @@ impl Tree {
             plan.wait();
         }
         for children in self.children.chunks(WINDOW) {
-            children.iter().for_each(|(child, branch)| plan.send(*child, span(branch.clone())));
+            for (child, branch) in children {
+                let data = span(branch.clone());
+                // A child cannot pass on a long message before it has all of it, so that one has the link to itself.
+                let goes_alone = branch.len() > 1 && data.len() >= LONG;
+                plan.send(*child, data);
+                if goes_alone {
+                    plan.wait();
+                }
+            }
             plan.wait();
         }
     }
