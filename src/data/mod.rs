@@ -2,6 +2,8 @@
 
 mod held;
 mod layout;
+#[cfg(test)]
+mod layout_tests;
 mod pieces;
 mod segments;
 
