@@ -72,6 +72,12 @@ impl Area {
         self.expected.fill(!GUARD);
     }
 
+    /// Takes on the bytes and the expectations of an area like it, and stays where it is.
+    pub fn imitate(&mut self, other: Area) {
+        self.memory.copy_from_slice(&other.memory);
+        self.expected = other.expected;
+    }
+
     pub fn buffer(&mut self, block: usize) -> Buffer {
         let (offset, len) = self.blocks[block];
         let start = self.memory.as_mut_ptr().wrapping_add(offset);

@@ -43,6 +43,8 @@ pub struct Case {
     /// Whether each buffer has a spread of its own.
     pub spread: bool,
     pub seed: u64,
+    /// It changes the data, and nothing else.
+    pub round: u64,
 }
 
 /// A member's buffers. Where there is only one, it is the output.
@@ -67,7 +69,7 @@ impl Case {
     /// The plainest case, of 8 bytes an element.
     pub fn new(kind: Kind, size: usize, count: usize) -> Case {
         let (even, in_place, commutative, spread) = (true, false, true, false);
-        Case { kind, size, root: 0, count, element: 8, even, in_place, commutative, spread, seed: 0 }
+        Case { kind, size, root: 0, count, element: 8, even, in_place, commutative, spread, seed: 0, round: 0 }
     }
 
     /// Any case, of about this many bytes for the `count`.
@@ -75,7 +77,7 @@ impl Case {
         let element = [2, 8, 8, 13][rng.usize(..4)];
         let (even, in_place, commutative, spread) = (rng.bool(), rng.bool(), rng.bool(), rng.bool());
         let (root, count, seed) = (rng.usize(..size), bytes.div_ceil(element), rng.u64(..));
-        Case { kind, size, root, count, element, even, in_place, commutative, spread, seed }
+        Case { kind, size, root, count, element, even, in_place, commutative, spread, seed, round: 0 }
     }
 
     fn rng(&self, purpose: u64, from: usize, to: usize) -> Rng {
@@ -93,7 +95,7 @@ impl Case {
 
     fn data(&self, from: usize, to: usize, len: usize) -> Vec<u8> {
         let mut data = vec![0; len];
-        self.rng(1, from, to).fill(&mut data);
+        self.rng(4 + self.round, from, to).fill(&mut data);
         data.iter_mut().step_by(self.element).for_each(|factor| *factor |= 1);
         data
     }
@@ -161,7 +163,7 @@ impl Case {
                 self.senders(me).into_iter().map(|(from, edge)| self.block(from, edge)).collect(),
             ),
         };
-        let mut rng = self.rng(3, me, 0);
+        let mut rng = self.rng(1, me, 0);
         let in_place = match self.kind {
             Broadcast => is_root,
             Reduce | Gather | Scatter => self.in_place && is_root,

@@ -1,9 +1,21 @@
 //! A simulated job, and collectives under way on it.
 
+use std::time::Duration;
+
 use stratos::sim::{Cluster, Model};
 use stratos::{Builder, Flow, Group, Qos, Result, Session, raw};
 
 use crate::case::{Case, Part};
+
+pub const KIB: usize = 1024;
+pub const MIB: usize = 1024 * KIB;
+
+/// Each kind of link.
+pub fn models() -> [Model; 6] {
+    let plain = Model::default;
+    let gathering = plain().gather(Duration::from_micros(10));
+    [plain(), plain().cpu_bound().queue(KIB), plain().rdma(), plain().cpu_bound().rdma(), plain().measured(), gathering]
+}
 
 pub struct Rig {
     pub cluster: Cluster,
@@ -21,6 +33,24 @@ impl Rig {
         let mut rig = Rig { cluster, world: Vec::new() };
         rig.world = rig.all(0, Qos::fifo());
         rig
+    }
+
+    /// Opens every link, so that no time goes on handshakes later.
+    pub fn linked(self) -> Rig {
+        for (from, to) in (0..self.world.len()).flat_map(|from| (0..from).map(move |to| (from, to))) {
+            self.session(from).peer(to).unwrap();
+            self.session(from).connect(self.session(to).address()).unwrap();
+        }
+        self.cluster.run();
+        self.cluster.take_log();
+        self
+    }
+
+    /// The virtual time that `work` takes.
+    pub fn time(&self, work: impl FnOnce()) -> Duration {
+        let start = self.cluster.now();
+        work();
+        self.cluster.now() - start
     }
 
     pub fn session(&self, rank: usize) -> &Session {
@@ -86,6 +116,15 @@ impl<'r> Flight<'r> {
 
     pub fn plan(&mut self, member: usize) -> raw::Collective<'r> {
         self.case.plan(&self.groups[member], &mut self.parts[member])
+    }
+
+    /// Puts the data of another round in the same buffers.
+    pub fn refill(&mut self, round: u64) {
+        self.case.round = round;
+        for (part, fresh) in self.parts.iter_mut().zip(self.case.parts()) {
+            part.input.imitate(fresh.input);
+            part.output.imitate(fresh.output);
+        }
     }
 
     pub fn start(&mut self, member: usize) {

@@ -186,6 +186,83 @@ cases! {
         assert_eq!(matrix, [7, 0, 7, 0]);
     }
 
+    a_collective_s_owned_buffer_cannot_be_used_while_it_is_under_way, E0382 {
+        let mut buffer = vec![1_u8; 4];
+        let request = Group::all(&flow)?.allreduce_in_place(buffer, Op::sum()).start()?;
+        either!({ buffer = request.wait()?.1; } or {});
+        buffer[0] = 2;
+    }
+
+    a_collective_cannot_be_started_on_a_borrow, E0597 {
+        let (group, mut buffer) = (Group::all(&flow)?, vec![1_u8; 4]);
+        let collective = group.broadcast(0, &mut buffer);
+        either!({ collective.run()?; } or { collective.start()?; });
+    }
+
+    a_collective_cannot_be_started_on_a_borrowed_input, E0597 {
+        let (group, input) = (Group::all(&flow)?, vec![1_u8; 4]);
+        group.allgather(either!({ input.clone() } or { &input }), vec![0_u8; 4]).start()?;
+    }
+
+    a_collective_cannot_be_started_on_an_array, E0277 {
+        let group = Group::all(&flow)?;
+        let collective = group.allreduce(vec![1_u8; 4], [0_u8; 4], Op::sum());
+        either!({ collective.run()?; } or { collective.start()?; });
+    }
+
+    a_scope_cannot_start_a_collective_on_an_array, E0277 {
+        let (group, mut array) = (Group::all(&flow)?, [1_u8; 4]);
+        session.scope(|scope| scope.start(group.broadcast(0, either!({ &mut array } or { array }))).map(drop))?;
+    }
+
+    a_collective_s_input_cannot_be_written_until_its_scope_ends, E0506 {
+        let (group, mut input, mut output) = (Group::all(&flow)?, [1_u8; 4], [0_u8; 4]);
+        session.scope(|scope| {
+            scope.start(group.allreduce(&input, &mut output, Op::sum()))?;
+            either!({} or { input[0] = 2; });
+            Ok(())
+        })?;
+        input[0] = 2;
+    }
+
+    a_collective_s_output_cannot_be_read_until_its_scope_ends, E0503 {
+        let (group, mut output) = (Group::all(&flow)?, [0_u8; 4]);
+        session.scope(|scope| {
+            std::mem::forget(scope.start(group.allgather(&[1_u8; 4], &mut output))?);
+            either!({} or { let _early = output[0]; });
+            Ok(())
+        })?;
+        assert_eq!(output, [1; 4]);
+    }
+
+    a_collective_s_buffer_cannot_be_freed_inside_its_scope, E0597 {
+        let (group, mut outer) = (Group::all(&flow)?, vec![1_u8; 4]);
+        session.scope(|scope| {
+            let mut inner = vec![1_u8; 4];
+            scope.start(group.broadcast(0, either!({ &mut outer } or { &mut inner }))).map(drop)
+        })?;
+    }
+
+    a_collective_s_input_and_output_cannot_overlap, E0502 {
+        let (group, other, mut buffer) = (Group::all(&flow)?, [1_u8; 4], [0_u8; 4]);
+        group.allreduce(either!({ &other } or { &buffer }), &mut buffer, Op::sum()).run()?;
+    }
+
+    a_collective_cannot_write_through_a_shared_reference, E0277 {
+        let (group, mut buffer) = (Group::all(&flow)?, [0_u8; 4]);
+        group.broadcast(0, either!({ &mut buffer } or { &buffer })).run()?;
+    }
+
+    an_operation_cannot_borrow, E0373 {
+        let bias = 1_u8;
+        let _op = either!({ Op::new(move |a: u8, b| a + b + bias) } or { Op::new(|a: u8, b| a + b + bias) });
+    }
+
+    an_operation_has_the_type_of_the_elements, E0271 {
+        let (group, mut buffer) = (Group::all(&flow)?, [0_u8; 4]);
+        group.allreduce_in_place(&mut buffer, either!({ Op::<u8>::sum() } or { Op::<u32>::sum() })).run()?;
+    }
+
     pointers_are_not_plain_data, E0277 {
         flow.send(me, 1, either!({ &[1_usize, 2] } or { &[Box::new(1_usize), Box::new(2)] }))?;
     }

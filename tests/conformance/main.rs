@@ -57,6 +57,8 @@ mod away;
 mod callbacks;
 mod cancelling;
 mod closing;
+mod collectives;
+mod collectives_away;
 mod completion;
 mod connecting;
 mod failure;
