@@ -22,7 +22,7 @@ VENV := target/venv
 RSMPI := --manifest-path tests/interop/rsmpi/Cargo.toml
 
 .PHONY: build install packages
-.PHONY: test test-rust test-loom test-interop
+.PHONY: test test-rust test-loom test-interop bench-mpi
 .PHONY: lint lint-rust lint-loom lint-rsmpi lint-c lint-python lint-shell
 
 # Apart, or the libraries would get the command's features, and need hwloc wherever a program runs.
@@ -67,6 +67,11 @@ test-interop: $(VENV)/installed
 	@scripts/install-packages g++ hostname iproute2 munge slurm-client slurmctld slurmd $(RSMPI_PACKAGES)
 	$(MAKE) install PREFIX=target/interop DESTDIR=
 	STRATOS_PREFIX=target/interop PYTHONDONTWRITEBYTECODE=1 $(VENV)/bin/pytest $(PARTS:%=tests/interop/test_%.py)
+
+bench-mpi:
+	@scripts/install-packages valgrind
+	$(MAKE) install PREFIX=target/interop DESTDIR=
+	cargo bench --locked -p stratos-mpi --bench instructions -- "$$PWD/target/interop"
 
 lint: lint-shell lint-python lint-c lint-rust lint-loom lint-rsmpi
 

@@ -7,7 +7,7 @@ use std::{env, fmt, io};
 
 use stratos_drivers::Driver;
 use stratos_drivers::shm::Shm;
-use stratos_drivers::tcp::Tcp;
+use stratos_drivers::tcp::{self, Tcp};
 use stratos_pioman::Server;
 use stratos_strategies::{Policy, PolicyId};
 
@@ -118,7 +118,8 @@ impl Builder {
         Builder { drivers: Some(names.into()), ..self }
     }
 
-    /// Sets where the `tcp` driver listens. The default is a free port on every IPv4 interface.
+    /// Sets where the `tcp` driver listens. The default is a free port on every IPv4 interface, or on the first
+    /// that the host has of those which the variable `STRATOS_INTERFACES` lists.
     pub fn listen(self, address: SocketAddr) -> Builder {
         Builder { listen: Some(address), ..self }
     }
@@ -211,7 +212,7 @@ impl Builder {
             let known = DRIVERS.join(", ");
             return Err(Error::invalid(format!("unknown driver {unknown:?} in {source}; the known ones are {known}")));
         }
-        let listen = self.listen.unwrap_or((Ipv4Addr::UNSPECIFIED, 0).into());
+        let listen = self.listen.map_or_else(default_listen, Ok)?;
         let wanted = DRIVERS.into_iter().filter(|&driver| names.is_empty() || names.iter().any(|name| name == driver));
         let start = |name| match name {
             "shm" => Shm::new().map(|shm| Box::new(shm) as _).map_err(|error| Error::system("start shm", error)),
@@ -221,6 +222,21 @@ impl Builder {
         };
         wanted.map(start).collect()
     }
+}
+
+/// The list lets one setting serve hosts whose cards have different names.
+fn default_listen() -> Result<SocketAddr> {
+    let list = env::var_os("STRATOS_INTERFACES").unwrap_or_default().to_string_lossy().into_owned();
+    let wanted: Vec<_> = list.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
+    if wanted.is_empty() {
+        return Ok((Ipv4Addr::UNSPECIFIED, 0).into());
+    }
+    let present = tcp::interfaces().map_err(|error| Error::system("list the interfaces", error))?;
+    let found = wanted.iter().find_map(|wanted| present.iter().find(|(name, _)| name == wanted));
+    found.map(|&(_, ip)| (ip, 0).into()).ok_or_else(|| {
+        let names: Vec<_> = present.iter().map(|(name, _)| name).collect();
+        Error::invalid(format!("STRATOS_INTERFACES lists {wanted:?}, but those with an IPv4 address are {names:?}"))
+    })
 }
 
 pub(crate) fn find_policy(rules: &Rules, name: &str) -> Result<PolicyId> {

@@ -127,7 +127,8 @@ impl Session {
 
     /// Closes the session, for all its clones.
     ///
-    /// Receives that have no message yet fail with [`Error::Closed`], and messages not yet received are dropped. Sends
+    /// Receives that have no message yet fail with [`Error::Closed`], and messages not yet received are dropped.
+    /// Collectives under way are given up. Sends
     /// that have been started are delivered, and then each peer sees that this one has left. A large message has to be
     /// received for that, so closing waits, up to the [time limit](Builder::close_timeout). It waits beyond
     /// that only for a peer that has been stopped in the middle of a copy to or from this process's memory, and as long again

@@ -164,6 +164,22 @@ fn the_error_for_an_unknown_driver_lists_the_known_ones() {
 
 #[test]
 #[timeout(120_000)]
+fn the_environment_can_choose_the_interface() {
+    let job = |list| {
+        let job = Job::launched("the_environment_can_choose_the_interface", &["--keep-going"]);
+        job.with("STRATOS_DRIVERS", "tcp").with("STRATOS_INTERFACES", list).run(|| {
+            let session = Session::from_env()?;
+            all_to_all(&session, 0)?;
+            // An address ends with its host, its port and its IP addresses.
+            Ok(session.address().to_string().splitn(3, ',').last().unwrap().into())
+        })
+    };
+    job("pigeon0, lo").assert_is(0, &["127.0.0.1"; RANKS]);
+    job("pigeon0").assert_errors(RANKS, &["\"pigeon0\"", "STRATOS_INTERFACES", "\"lo\""]);
+}
+
+#[test]
+#[timeout(120_000)]
 fn a_job_can_have_several_sessions_at_once_and_in_turn() {
     let outcome = Job::launched("a_job_can_have_several_sessions_at_once_and_in_turn", &[]).run(|| {
         let (first, second) = (join()?, join()?);

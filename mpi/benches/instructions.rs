@@ -70,7 +70,8 @@ fn in_mpi(blocks: bool, library: &Path) -> Result<()> {
     unsafe {
         let mpi = Box::leak(Box::new(Library::new(library)?));
         let (send, recv) = (*mpi.get::<Send>(b"MPI_Send")?, *mpi.get::<WithOneMore<Status>>(b"MPI_Recv")?);
-        let (isend, irecv) = (*mpi.get::<WithOneMore<usize>>(b"MPI_Isend")?, *mpi.get::<WithOneMore<usize>>(b"MPI_Irecv")?);
+        let (isend, irecv) =
+            (*mpi.get::<WithOneMore<usize>>(b"MPI_Isend")?, *mpi.get::<WithOneMore<usize>>(b"MPI_Irecv")?);
         let wait = *mpi.get::<unsafe extern "C" fn(*mut usize, *mut Status) -> c_int>(b"MPI_Wait")?;
         let (mut rank, mut value, mut status, mut requests) = (0, 0.0, Status::default(), [0; 2]);
         mpi.get::<unsafe extern "C" fn(*mut c_int, *mut u8) -> c_int>(b"MPI_Init")?(null_mut(), null_mut());

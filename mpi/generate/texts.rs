@@ -46,6 +46,8 @@ fn c_type(base: &str) -> String {
 
 fn prototypes(function: &Function) -> String {
     let declare = |&Parameter { is_const, base, stars, name, brackets, .. }| {
+        // GCC warns of `MPI_UNWEIGHTED` in place of an array.
+        let (stars, brackets) = if name.ends_with("weights") { ("*", "") } else { (stars, brackets) };
         format!("{}{} {stars}{name}{brackets}", if is_const { "const " } else { "" }, c_type(base))
     };
     let mut parameters: Vec<_> = function.parameters.iter().map(declare).collect();

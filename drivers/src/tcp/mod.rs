@@ -15,6 +15,7 @@ use socket2::Socket;
 
 use self::lanes::{Connection, TcpReceiver, TcpSender};
 use self::setup::Token;
+pub use self::setup::interfaces;
 use crate::system::{Epoll, host_id, invalid, random_bytes};
 use crate::{Driver, Effort, Events, Lane, Link, LinkEvent, LinkId, Profile, Ready};
 

@@ -51,6 +51,12 @@ pub(super) fn addresses(ip: IpAddr) -> io::Result<Vec<IpAddr>> {
     Ok([loopback].into_iter().chain(others.map(|interface| interface.ip())).take(MAX_ADDRESSES).collect())
 }
 
+/// The name and the IPv4 address of each interface that has one.
+pub fn interfaces() -> io::Result<Vec<(String, IpAddr)>> {
+    let all = if_addrs::get_if_addrs()?.into_iter().filter(|interface| interface.ip().is_ipv4());
+    Ok(all.map(|interface| (interface.name.clone(), interface.ip())).collect())
+}
+
 pub(super) fn connect(address: SocketAddr) -> io::Result<Socket> {
     let socket = socket_for(address)?;
     socket.set_tcp_user_timeout(Some(CONNECT_TIMEOUT))?;

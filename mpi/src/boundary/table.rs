@@ -8,8 +8,9 @@ use parking_lot::Mutex;
 /// The table is this many chunks, of this many slots. A chunk is made when first needed.
 const SIDE: usize = 1 << 14;
 
-/// The numbers below this are for the predefined handles.
-pub const FIRST_FREE: usize = 0x400;
+/// The ABI keeps the numbers below this for its predefined handles. This one is for a constant handle of the library's own.
+pub const RESERVED: usize = 0x1000;
+pub const FIRST_FREE: usize = RESERVED + 1;
 
 pub struct Table<T> {
     chunks: [OnceBox<[AtomicPtr<T>; SIDE]>; SIDE],

@@ -43,16 +43,17 @@ fn default_comm() -> Option<Ref<Comm>> {
 #[cold]
 #[inline(never)]
 pub fn raise(function: &str, target: Target, error: Error) -> c_int {
-    let Details { code, message, comm } = *error.0;
+    let Details { code, is_in_status, message, comm } = *error.0;
     let message = format!("{function}: {message}");
-    codes::remember(code, message.clone());
+    let returned = if is_in_status { MPI_ERR_IN_STATUS } else { code };
+    [code, returned].into_iter().for_each(|code| codes::remember(code, message.clone()));
     let comm = match target {
-        Target::Caller | Target::Errhandler(Handle { 0: MPI_ERRORS_RETURN, .. }) => return code,
+        Target::Caller | Target::Errhandler(Handle { 0: MPI_ERRORS_RETURN, .. }) => return returned,
         Target::Comm(handle) => comm.or(handle.get().ok()),
         Target::Errhandler(_) | Target::Default => comm,
     };
     invoke(comm.or_else(default_comm), code, &message);
-    code
+    returned
 }
 
 fn invoke(comm: Option<Ref<Comm>>, mut code: c_int, message: &str) {

@@ -17,6 +17,8 @@ pub struct Error(Box<Details>);
 #[derive(Clone)]
 struct Details {
     code: c_int,
+    /// The handler gets the code, but the call returns `MPI_ERR_IN_STATUS`.
+    is_in_status: bool,
     message: String,
     /// The communicator that it is raised on, if no argument of the call is that.
     comm: Option<Ref<Comm>>,
@@ -43,7 +45,7 @@ pub(crate) use {ensure, fail};
 impl Error {
     #[cold]
     pub fn new(code: c_int, message: impl Into<String>) -> Error {
-        Error(Box::new(Details { code, message: message.into(), comm: None }))
+        Error(Box::new(Details { code, is_in_status: false, message: message.into(), comm: None }))
     }
 
     #[cold]
@@ -75,10 +77,7 @@ impl Error {
 
     /// What a call on many requests gives when this is the first error among them.
     pub fn in_status(mut self, index: usize) -> Error {
-        let Details { code, message, .. } = &mut *self.0;
-        codes::remember(*code, message.clone());
-        *message = format!("request {index} has failed with {}: {message}", codes::name(*code));
-        *code = MPI_ERR_IN_STATUS;
+        (self.0.is_in_status, self.0.message) = (true, format!("request {index}: {}", self.0.message));
         self
     }
 }

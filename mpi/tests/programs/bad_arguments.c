@@ -64,7 +64,12 @@ static void of_collectives(void) {
     CHECK_CLASS(MPI_Allgatherv(ints, 0, MPI_INT, other, negative, zeroes, MPI_INT, WORLD), MPI_ERR_COUNT);
     CHECK_CLASS(MPI_Allreduce(ints, NULL, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
     CHECK_CLASS(MPI_Allreduce(ints, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
-    CHECK_CLASS(MPI_Allreduce(ints, ints, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
+
+    /* The standard forbids one buffer for both, but programs do it, and mean MPI_IN_PLACE. */
+    int *both = numbers(LONG, 0);
+    OK(MPI_Allreduce(both, both, LONG, MPI_INT, MPI_SUM, WORLD));
+    for (int i = 0; i < LONG; i++) CHECK_EQ(both[i], size * number(0, i));
+    free(both);
 }
 
 static void of_operations(void) {

@@ -14,6 +14,9 @@ static void end_the_job(void) {
     if (is("errors_abort") || is("bad_rank")) MPI_Send(&rank, 1, MPI_INT, size, 0, WORLD);
     if (is("no_communicator")) {
         MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+        /* Until MPI_COMM_SELF has been given a handler, that of MPI_COMM_WORLD serves. */
+        CHECK_CLASS(MPI_Type_contiguous(-1, MPI_INT, &type), MPI_ERR_COUNT);
+        MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
         MPI_Type_contiguous(-1, MPI_INT, &type);
     }
     if (is("after_finalize")) MPI_Finalize(), MPI_Barrier(WORLD);
