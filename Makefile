@@ -31,7 +31,7 @@ build: packages
 	cargo build --locked --profile $(PROFILE) -p stratos-cli --features '$(FEATURES)'
 
 install: build
-	scripts/install "$$BUILD" "$$PREFIX" command c mpi
+	scripts/install "$$BUILD" "$$PREFIX"
 
 packages:
 	@scripts/install-packages $(BUILD_PACKAGES)

@@ -53,9 +53,7 @@ pub fn prefix() -> &'static Path {
     PREFIX.get_or_init(|| {
         let (build, prefix) = (build(), home().join("prefix"));
         let _turn = lock(&prefix);
-        let parts = [("command", "cli"), ("c", "capi/include/stratos.h"), ("mpi", "mpi/include/mpi.h")];
-        let parts = parts.iter().filter(|(_, file)| source().join(file).exists()).map(|(part, _)| part);
-        command(source().join("scripts/install")).arg(build).arg(&prefix).args(parts).succeed();
+        command(source().join("scripts/install")).arg(build).arg(&prefix).succeed();
         prefix
     })
 }
