@@ -51,13 +51,15 @@ def flatten(suite):
 
 
 def find_tests(folder):
-    # Some modules try a session or a file as they load, and take only NotImplementedError for a no.
+    # Some modules try a feature as they load, and take only NotImplementedError for a no.
     refuse = mock.Mock(side_effect=NotImplementedError)
     session, file = type("Session", (MPI.Session,), {"Init": refuse}), type("File", (MPI.File,), {"Open": refuse})
     sys.path.insert(0, folder)
     with mock.patch.multiple(MPI, Session=session, File=file):
         for module in ["test_exceptions", "test_file", "test_io", "test_session", "test_subclass"]:
             importlib.import_module(module)
+    with mock.patch.object(MPI, "COMM_SELF", mock.Mock(Psend_init=refuse)):
+        importlib.import_module("test_p2p_buf_part")
     return flatten(unittest.defaultTestLoader.discover(folder))
 
 

@@ -18,6 +18,9 @@ STANDARD = re.compile(r"(?!MPI_ABI$)P?MPI_\w+")
 # What the ABI leaves out and rsmpi needs. Our header has these inline.
 FORTRAN_HANDLES = re.compile(r"MPI_Fint|P?MPI_\w+_(c2f|f2c)")
 
+# The parser knows none of GNU's keywords.
+PLAIN_C = ["-D__attribute__(x)=", "-D__asm__(x)=", "-D__extension__=", "-D__inline=", "-D__inline__=", "-D__restrict="]
+
 DESCRIBER = r"""
 #include <cstddef>
 #include <cstdio>
@@ -58,7 +61,7 @@ def read_header(folder, flags):
         succeed("c++", "-std=c++17", *flags, "describe.cc", "-o", "describe", cwd=folder)
         return dict(line.split(": ") for line in succeed(folder / "describe").splitlines())
 
-    text = succeed("cc", "-E", "-D__attribute__(x)=", "-D__extension__=", *flags, source)
+    text = succeed("cc", "-E", *PLAIN_C, *flags, source)
     nodes = list(descendants(pycparser.CParser().parse(text)))
     macros = re.findall(r"^#define (\w+) \S", succeed("cc", "-E", "-dM", *flags, source), re.MULTILINE)
     enumerators = [node.name for node in nodes if isinstance(node, c_ast.Enumerator)]
@@ -73,7 +76,9 @@ def read_header(folder, flags):
 
     # This gives each prototype in one form, with no names for its parameters.
     succeed("cc", "-fsyntax-only", "-aux-info", folder / "prototypes", *flags, source)
-    prototypes = re.findall(r"\*/ (.*? (P?MPI_\w+) \(.*\));", (folder / "prototypes").read_text())
+    # A `const` on a parameter that is passed by value is no part of the function's type.
+    text = re.sub(r"const (\w+) ?(?=[,)])", r"\1", (folder / "prototypes").read_text())
+    prototypes = re.findall(r"\*/ (.*? (P?MPI_\w+) \(.*\));", text)
     return Header(constants, types, {name: prototype for prototype, name in prototypes})
 
 

@@ -16,6 +16,13 @@ def test_one_job_uses_shm_within_a_host_and_tcp_between_hosts(hydra, job, per_ho
     assert reports(stdout, "host", "shm", "tcp") == expected
 
 
+def test_a_job_keeps_to_the_interfaces_that_it_names(hydra, job):
+    command = [*hydra.two_hosts, "-n", 2, job, "end", 0]
+    assert reports(succeed(*command, env={"STRATOS_INTERFACES": "ib0,wire"}), "tcp") == [(1,), (1,)]
+    result = run(*command, env={"STRATOS_INTERFACES": "lo"})
+    assert result.returncode != 0 and reports(result.stdout) == [], describe(result)
+
+
 def test_hosts_with_many_addresses_stay_within_the_launcher_s_limits(hydra, job):
     # The 100 addresses of a host would take 1,500 bytes, and Hydra's values hold 1,024.
     add = 'for i in $(seq 100 199); do "$0" 198.18.0.$n ip address add 198.19.10$n.$i/32 dev wire; done'
