@@ -13,7 +13,7 @@ use crate::protocol::{Channel, FlowId, Pattern, RequestId, Sink};
 use crate::shared::Shared;
 use crate::{
     Data, DataMut, Error, Failed, Message, Owned, Peer, PeerFilter, Priority, Qos, Request, Result, Sender, Status,
-    TagFilter,
+    TagFilter, raw,
 };
 
 /// A label with a QoS, on which messages are sent and received. Clones are handles to the same flow.
@@ -72,8 +72,15 @@ impl Flow {
         tag: impl Into<TagFilter>,
         buffer: &mut (impl DataMut + ?Sized),
     ) -> Result<Status> {
-        // SAFETY: the buffer is borrowed for the whole call.
-        unsafe { self.recv_layout(from.into(), tag.into(), layout_of_mut(buffer)) }
+        let (from, tag, layout) = (from.into(), tag.into(), layout_of_mut(buffer));
+        if let (Some(peer), Some(tag), Some(start)) = (from.0, tag.0, layout.contiguous())
+            // SAFETY: the buffer is borrowed for the whole call.
+            && let Some(len) = unsafe { raw::try_recv(self, &peer, tag, start, layout.len()) }
+        {
+            return Ok(Status { peer, tag, len });
+        }
+        // SAFETY: as above.
+        unsafe { self.recv_layout(from, tag, layout) }
     }
 
     /// Starts to receive into a buffer, which the request gives back. Dropping the request cancels it if it can, and

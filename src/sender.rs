@@ -3,7 +3,7 @@
 use crate::data::{Held, Layout, layout_of};
 use crate::engine::{self, Guard};
 use crate::protocol::{Channel, PeerId, RequestId, SELF, SendOptions};
-use crate::{Data, Failed, Flow, Owned, Peer, Priority, Request, Result, Status};
+use crate::{Data, Failed, Flow, Owned, Peer, Priority, Request, Result, Status, raw};
 
 /// A flow, with options for the sends made through it. A plain `&Flow` converts to one that has none.
 ///
@@ -53,8 +53,19 @@ impl Sender<'_> {
     /// As [`Flow::send`].
     #[inline]
     pub fn send(self, to: Peer, tag: u64, data: &(impl Data + ?Sized)) -> Result<()> {
+        let layout = layout_of(data);
         // SAFETY: the data is borrowed for the whole call.
-        unsafe { self.send_layout(to, tag, layout_of(data)) }
+        unsafe {
+            match layout.contiguous().filter(|_| self.is_plain()) {
+                Some(start) if raw::try_send(self.flow, &to, tag, start, layout.len()) => Ok(()),
+                _ => self.send_layout(to, tag, layout),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn is_plain(&self) -> bool {
+        self.options.priority.is_none() && !self.options.synchronous
     }
 
     /// As [`Flow::isend`].
@@ -76,9 +87,10 @@ impl Sender<'_> {
     unsafe fn send_now(&self, to: Peer, tag: u64, layout: &Layout) -> Result<Option<(Guard<'_>, PeerId)>> {
         let mut engine = self.flow.shared.lock();
         let peer = engine.core.peer_id(to)?;
-        let plain = self.options.priority.is_none() && !self.options.synchronous;
-        // SAFETY: the caller's promise.
-        if plain && unsafe { engine::send_now(&mut engine, self.flow.id, Channel::Program, peer, tag, layout) } {
+        if self.is_plain()
+            // SAFETY: the caller's promise.
+            && unsafe { engine::send_now(&mut engine, self.flow.id, Channel::Program, peer, tag, layout) }
+        {
             // Another process's link wakes its own sleepers, but this session's own has no descriptor.
             if peer != SELF {
                 engine.release_quietly();

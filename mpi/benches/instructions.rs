@@ -5,6 +5,7 @@
 
 use std::error::Error;
 use std::ffi::c_int;
+use std::hint::black_box;
 use std::path::Path;
 use std::process::Command;
 use std::ptr::null_mut;
@@ -51,13 +52,14 @@ fn exchange(rank: usize, mut send: impl FnMut(), mut receive: impl FnMut()) {
 fn in_rust(blocks: bool) -> Result<()> {
     let session = Session::from_env()?;
     let (rank, flow) = (session.rank(), session.flow(0, Qos::fifo())?);
-    let (peer, mut value) = (session.peer(1 - rank)?, [0.0_f64]);
+    // The compiler must not know more of the message than it would in a program that sends several.
+    let (peer, tag, out) = black_box((session.peer(1 - rank)?, 0, &[1.0_f64][..]));
+    let mut into = black_box(vec![0.0_f64]);
     if blocks {
-        exchange(rank, || flow.send(peer, 0, &[1.0_f64]).unwrap(), || assert!(flow.recv(peer, 0, &mut value).is_ok()));
+        exchange(rank, || flow.send(peer, tag, out).unwrap(), || assert!(flow.recv(peer, tag, &mut into).is_ok()));
     } else {
-        let mut buffer = Some(vec![0.0_f64]);
-        let send = || assert!(flow.isend(peer, 0, &1.0_f64).unwrap().wait().is_ok());
-        exchange(rank, send, || buffer = Some(flow.irecv(peer, 0, buffer.take().unwrap()).unwrap().wait().unwrap().1));
+        let receive = || into = flow.irecv(peer, tag, std::mem::take(&mut into)).unwrap().wait().unwrap().1;
+        exchange(rank, || assert!(flow.isend(peer, tag, out).unwrap().wait().is_ok()), receive);
     }
     Ok(session.close()?)
 }

@@ -43,9 +43,9 @@ fn target(function: &Function) -> Option<&Parameter> {
     by_value("Comm").or_else(|| by_value("Errhandler"))
 }
 
-/// The parameters' types, and the call.
-fn call_of(function: &Function) -> (Vec<String>, String) {
-    let Some(path) = &function.implementation else {
+/// The parameters' types, and the call of the Rust function at `path`.
+fn call_of(function: &Function, path: Option<&String>) -> (Vec<String>, String) {
+    let Some(path) = path else {
         // Of the arguments only the target is looked at, and each takes one register or one word of the stack.
         let is_target = |each: &Parameter| target(function).is_some_and(|target| target.name == each.name);
         let types =
@@ -64,19 +64,26 @@ fn call_of(function: &Function) -> (Vec<String>, String) {
 
 /// `MPI_x` and `PMPI_x` both jump to one private function, so that a tool that replaces the first sees only the program's calls.
 pub fn export(function: &Function) -> String {
-    let (name, (types, call)) = (&function.name, call_of(function));
+    let (name, (types, call)) = (&function.name, call_of(function, function.implementation.as_ref()));
     let target = match target(function) {
         _ if name.starts_with("T_") => "Target::Caller".into(),
         Some(Parameter { base, name, .. }) => format!("Target::{base}({name})"),
         None => "Target::Default".into(),
     };
-    let (result, body) = match function.value {
+    let (result, mut body) = match function.value {
         Some(value) => (value_type(value), call),
         None => ("c_int".into(), format!("enter(\"MPI_{name}\", {target}, #[inline(always)] move || {call})")),
     };
     let names: Vec<_> = function.parameters.iter().map(|each| each.name).collect();
-    let typed: Vec<_> = names.iter().zip(types).map(|(name, rust_type)| format!("{name}: {rust_type}")).collect();
+    let typed: Vec<_> = names.iter().zip(&types).map(|(name, rust_type)| format!("{name}: {rust_type}")).collect();
     let (signature, names) = (format!("({}) -> {result}", typed.join(", ")), names.join(", "));
+    if function.shortcut.is_some() {
+        let (types, (_, shortcut)) = (types.join(", "), call_of(function, function.shortcut.as_ref()));
+        // A null pointer is for the full function to report.
+        let shortcut = shortcut.replace('?', ".ok()?");
+        let in_full = format!("#[inline(never)] unsafe fn in_full(&({names}): &({types})) -> c_int {{ {body} }}");
+        body = format!("{in_full} enter_small(\"MPI_{name}\", ({names}), move || {shortcut}, |all| in_full(all))");
+    }
     let mut text = format!("#[inline(never)]\nunsafe extern \"C\" fn {name}{signature} {{ {body} }}\n");
     for prefix in ["MPI_", "PMPI_"] {
         text +=

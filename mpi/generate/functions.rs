@@ -16,6 +16,8 @@ pub struct Function {
     /// The path of the Rust function, if it is supported.
     pub implementation: Option<String>,
     pub form: Option<Form>,
+    /// The path of the Rust function that is tried first.
+    pub shortcut: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -42,7 +44,7 @@ fn side(choice: &str, twin: bool) -> &str {
 }
 
 pub fn read(table: &'static str) -> Vec<Function> {
-    let function = Regex::new(r"^(\w+)\((.*?)(, \.\.\.)?\)(?: -> (\w+))?( \+forms)?(?: = (\S+))?$").unwrap();
+    let function = Regex::new(r"^(\w+)\((.*?)(, \.\.\.)?\)(?: -> (\w+))?( \+forms)?(?: = (\S+))?( \+small)?$").unwrap();
     let parameter = Regex::new(r"^(out )?(const )?([\w|-]+) (\**)(\w+)(\?)?((?:\[\d*\])*)$").unwrap();
     let (mut functions, mut current) = (Vec::new(), ("", ""));
     for line in lines(table) {
@@ -74,6 +76,7 @@ pub fn read(table: &'static str) -> Vec<Function> {
                     value: part(4),
                     implementation: (module != "-").then(|| format!("{module}::{}", side(&path, twin))),
                     form,
+                    shortcut: part(7).map(|_| format!("p2p::small::{path}")),
                 });
             }
         }

@@ -29,7 +29,19 @@ impl Status {
     /// Gives the program all but the error, which only calls on many requests may set.
     #[inline(always)]
     pub fn deliver(self, to: StatusOut) {
-        to.inspect(|to| to.update(|old| Status { error: old.error, unused: old.unused, ..self }));
+        if let Some(to) = to.map(Cell::as_ptr) {
+            // SAFETY: it is the program's status, which is not read here since it is seldom initialised.
+            unsafe { ((*to).source, (*to).tag, (*to).cancelled) = (self.source, self.tag, self.cancelled) };
+        }
+        Status::deliver_len(self.bytes, to);
+    }
+
+    #[inline(always)]
+    pub fn deliver_len(bytes: usize, to: StatusOut) {
+        if let Some(to) = to.map(Cell::as_ptr) {
+            // SAFETY: as in `deliver`.
+            unsafe { (*to).bytes = bytes };
+        }
     }
 }
 

@@ -106,7 +106,7 @@ pub struct Guard<'a, S: Source> {
 
 impl<S: Source> Guard<'_, S> {
     /// Releases the lock and wakes nobody: nothing done under it needs polling for, or is news.
-    #[inline]
+    #[inline(always)]
     pub fn release_quietly(mut self) {
         self.quiet = true;
     }
@@ -119,9 +119,15 @@ impl<S: Source> Guard<'_, S> {
 
     /// Runs `work`, which may take any time, as if the lock had been dropped. Not for use inside a poll.
     pub fn away<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        self.leave();
+        MutexGuard::unlocked(&mut self.state, work)
+    }
+
+    /// It is out of line so that a quiet release is only an unlock.
+    #[inline(never)]
+    fn leave(&mut self) {
         self.wake_sleepers();
         self.hand_over();
-        MutexGuard::unlocked(&mut self.state, work)
     }
 
     fn outside<R>(&mut self, work: impl FnOnce() -> R) -> R {
@@ -246,11 +252,10 @@ impl<S: Source> Guard<'_, S> {
 }
 
 impl<S: Source> Drop for Guard<'_, S> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if !self.quiet {
-            self.wake_sleepers();
-            self.hand_over();
+            self.leave();
         }
     }
 }

@@ -28,7 +28,9 @@ impl Failure {
     #[inline]
     pub fn of(schedule: &Schedule, transfer: &Transfer, result: Result<Status>) -> Option<Failure> {
         match result {
-            Ok(status) if status.tag == transfer.tag && status.len == transfer.layout.len() => None,
+            Ok(status) if status.tag == transfer.tag && (status.len == transfer.layout.len() || schedule.is_loose) => {
+                None
+            }
             result => Some(Failure::explain(schedule, transfer, result)),
         }
     }

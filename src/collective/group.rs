@@ -133,10 +133,13 @@ impl Group {
     /// The member at `index`.
     #[inline]
     pub fn peer(&self, index: usize) -> Result<Peer> {
-        match self.members.peers.get(index).and_then(OnceLock::get) {
-            Some(&peer) => Ok(peer),
-            None => self.look_up(index),
-        }
+        self.known_peer(index).map_or_else(|| self.look_up(index), |&peer| Ok(peer))
+    }
+
+    /// As [`peer`](Group::peer), if there is such a member and that would not have to ask the launcher for its address.
+    #[inline]
+    pub fn known_peer(&self, index: usize) -> Option<&Peer> {
+        self.members.peers.get(index)?.get()
     }
 
     #[cold]

@@ -67,6 +67,8 @@ pub(crate) struct Schedule {
     pub(super) operation: Option<Operation>,
     /// This member's index.
     pub(super) member: usize,
+    /// A receive or a copy may be given fewer bytes than it has room for. None of them is passed on.
+    pub(super) is_loose: bool,
     /// Memory that steps point into. Its type gives it the alignment of any C scalar.
     scratch: SmallVec<[Vec<MaybeUninit<u128>>; 2]>,
 }
@@ -101,13 +103,19 @@ impl<'a> Plan<'a> {
     #[inline]
     pub fn new(group: &'a Group, operation: Option<Operation>) -> Plan<'a> {
         let (size, me) = (group.size(), group.index());
-        let schedule = Schedule { steps: Vec::with_capacity(8), operation, member: me, scratch: SmallVec::new() };
+        let schedule =
+            Schedule { steps: Vec::with_capacity(8), operation, member: me, is_loose: false, scratch: SmallVec::new() };
         Plan { group, size, me, schedule, error: None, transfers: 0 }
     }
 
     #[inline]
     pub fn finish(self) -> Result<Schedule> {
         self.error.map_or(Ok(self.schedule), Err)
+    }
+
+    pub fn loosely(&mut self, is_loose: bool) -> &mut Self {
+        self.schedule.is_loose = is_loose;
+        self
     }
 
     #[cold]
@@ -157,7 +165,7 @@ impl<'a> Plan<'a> {
 
     pub(super) fn copy(&mut self, from: impl Into<Layout>, to: impl Into<Layout>) {
         let (from, to) = (from.into(), to.into());
-        if from.len() == to.len() {
+        if from.len() == to.len() || (self.schedule.is_loose && from.len() < to.len()) {
             return self.copy_to_front(from, to);
         }
         let (from, to) = (from.len(), to.len());

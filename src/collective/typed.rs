@@ -22,7 +22,7 @@ fn cut<T>(group: &Group, whole: Buffer, counts: Option<&[usize]>) -> Result<Bloc
         if elements % members != 0 {
             return Err(Error::invalid(format!("{elements} elements cannot be parted evenly among {members} members")));
         }
-        return Ok(Blocks(super::Blocks::in_a_row(start, whole.len() / members)));
+        return Ok(Blocks::even(Buffer::new(start, whole.len() / members), (whole.len() / members) as isize));
     };
     let total: u128 = counts.iter().map(|&count| count as u128).sum();
     if total * size as u128 != whole.len() as u128 {

@@ -25,7 +25,7 @@ use self::connect::Contact;
 use self::link::{Link, LinkKey};
 pub(crate) use self::post::{receive, receive_claimed, send};
 pub(crate) use self::progress::{flush_control, flush_gathered, progress, step};
-pub(crate) use self::small::{receive_now, send_now};
+pub(crate) use self::small::{receive_now, send_now, try_receive};
 use crate::Key;
 use crate::protocol::handshake::{Identity, SessionId};
 use crate::protocol::{Core, Packet, PeerId, RegionOp, SELF, Time};

@@ -75,9 +75,34 @@ unsafe fn write_message(channel: Channel, envelope: Eager, layout: &Layout, mut 
 /// The layout's bytes are valid to write, and left alone, during the call.
 #[inline(always)]
 pub(crate) unsafe fn receive_now(engine: &mut Guard<'_>, pattern: Pattern, layout: &Layout) -> Option<Status> {
-    let peer = pattern.peer?;
-    let key = engine.contacts[peer as usize].link?;
-    let expected = engine.core.expect(peer, pattern, layout.len())?;
+    let (key, expected) = engine.expect(pattern, layout.len())?;
+    // SAFETY: the caller's promise.
+    unsafe { spin_for(engine, key, expected, layout) }
+}
+
+/// A whole call that tries only [`receive_now`].
+///
+/// # Safety
+/// As for that.
+#[inline(always)]
+pub(crate) unsafe fn try_receive(mut engine: Guard<'_>, pattern: Pattern, layout: &Layout) -> Option<Status> {
+    let Some((key, expected)) = engine.expect(pattern, layout.len()) else {
+        engine.release_quietly();
+        return None;
+    };
+    // SAFETY: the caller's promise.
+    let status = unsafe { spin_for(&mut engine, key, expected, layout) }?;
+    // A sender that is stuck behind this message has roused the progress thread itself.
+    if !engine.core.has_packets() {
+        engine.release_quietly();
+    }
+    Some(status)
+}
+
+/// # Safety
+/// As for [`receive_now`].
+#[inline(always)]
+unsafe fn spin_for(engine: &mut Guard<'_>, key: LinkKey, expected: Expected, layout: &Layout) -> Option<Status> {
     let status = engine.spin(
         expected.grade,
         #[inline(always)]
@@ -95,6 +120,12 @@ pub(crate) unsafe fn receive_now(engine: &mut Guard<'_>, pattern: Pattern, layou
 }
 
 impl Engine {
+    #[inline(always)]
+    fn expect(&mut self, pattern: Pattern, capacity: usize) -> Option<(LinkKey, Expected)> {
+        let peer = pattern.peer?;
+        Some((self.contacts[peer as usize].link?, self.core.expect(peer, pattern, capacity)?))
+    }
+
     /// Breaks at the first frame that it finds, with the status if that was the expected message.
     ///
     /// # Safety

@@ -168,10 +168,12 @@ impl Core {
     /// Checks that a handle is this session's.
     #[inline]
     pub fn peer_id(&self, peer: Peer) -> Result<PeerId> {
-        if peer.session == self.stamp && (peer.index as usize) < self.peers.len() {
-            return Ok(peer.index);
-        }
-        Err(foreign(peer))
+        if self.knows(peer) { Ok(peer.index) } else { Err(foreign(peer)) }
+    }
+
+    #[inline(always)]
+    pub fn knows(&self, peer: Peer) -> bool {
+        peer.session == self.stamp && (peer.index as usize) < self.peers.len()
     }
 
     /// Fails if nothing more can be sent to `peer`, or come from it.

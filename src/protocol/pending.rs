@@ -4,7 +4,7 @@ use super::{Core, PeerId, Time};
 
 impl Core {
     /// Whether a `poll_*` could find anything.
-    #[inline]
+    #[inline(always)]
     pub fn has_backlog(&self) -> bool {
         !self.attention.is_empty()
             || !self.region_ops.is_empty()

@@ -41,7 +41,7 @@ pub(super) struct Route {
 }
 
 impl PeerState {
-    #[inline]
+    #[inline(always)]
     pub(super) fn route(&self, ours: Ceiling, label: u32, class: &Class, len: usize, copying: Copying) -> Route {
         let lane = if class.is_urgent() { Lane::Express } else { Lane::Main };
         if len <= SMALL_MESSAGE {

@@ -12,17 +12,27 @@ use crate::{Error, Flow, Group, Result};
 ///
 /// All the members of a collective use the same kind, also those at which the buffer does not count.
 #[derive(Clone)]
-pub struct Blocks(pub(crate) collective::Blocks);
+pub struct Blocks {
+    blocks: collective::Blocks,
+    is_loose: bool,
+}
 
 impl Blocks {
     /// Blocks that have one length at all the members: the first, and the distance in bytes from each to the next.
     pub fn even(first: Buffer, stride: isize) -> Blocks {
-        Blocks(collective::Blocks::Even(first.0, stride))
+        Blocks { blocks: collective::Blocks::Even(first.0, stride), is_loose: false }
     }
 
     /// Any blocks, in the order of the members.
     pub fn listed(blocks: impl IntoIterator<Item = Buffer>) -> Blocks {
-        Blocks(collective::Blocks::Listed(blocks.into_iter().map(|block| block.0).collect()))
+        let blocks = collective::Blocks::Listed(blocks.into_iter().map(|block| block.0).collect());
+        Blocks { blocks, is_loose: false }
+    }
+
+    /// Lets a gather or a scatter of listed blocks receive into more room than it fills. Other collectives ignore it.
+    #[must_use]
+    pub fn loose(self) -> Blocks {
+        Blocks { is_loose: self.blocks.even_len().is_none(), ..self }
     }
 }
 
@@ -59,7 +69,7 @@ fn check_input(operation: &Operation, len: usize, expected: usize) -> Result<()>
 fn check_rooted(group: &Group, root: usize, own: &Option<Buffer>, all: Option<&Blocks>) -> Result<()> {
     group.check_member(root)?;
     match (own, all) {
-        (_, Some(all)) if group.index() == root => all.0.check(group.size()),
+        (_, Some(all)) if group.index() == root => all.blocks.check(group.size()),
         (None, _) if group.index() != root => Err(Error::invalid("only the root's data can be in place")),
         _ => Ok(()),
     }
@@ -139,25 +149,27 @@ impl<'g> Collective<'g> {
     /// See [`Group::gather`]. `all` counts only at the root.
     pub fn gather(group: &'g Group, root: usize, own: Option<Buffer>, all: Blocks) -> Result<Self> {
         check_rooted(group, root, &own, Some(&all))?;
-        plan(group, None, |plan| algorithms::gather(plan, root, own.map(|own| own.0), all.0))
+        plan(group, None, |plan| algorithms::gather(plan.loosely(all.is_loose), root, own.map(|own| own.0), all.blocks))
     }
 
     /// See [`Group::scatter`]. `all` counts only at the root.
     pub fn scatter(group: &'g Group, root: usize, all: Blocks, own: Option<Buffer>) -> Result<Self> {
         check_rooted(group, root, &own, Some(&all))?;
-        plan(group, None, |plan| algorithms::scatter(plan, root, all.0, own.map(|own| own.0)))
+        plan(group, None, |plan| {
+            algorithms::scatter(plan.loosely(all.is_loose), root, all.blocks, own.map(|own| own.0))
+        })
     }
 
     /// See [`Group::allgather`].
     pub fn allgather(group: &'g Group, own: Option<Buffer>, all: Blocks) -> Result<Self> {
-        all.0.check(group.size())?;
-        plan(group, None, |plan| algorithms::allgather(plan, own.map(|own| own.0), all.0))
+        all.blocks.check(group.size())?;
+        plan(group, None, |plan| algorithms::allgather(plan, own.map(|own| own.0), all.blocks))
     }
 
     /// See [`Group::alltoall`]. If it is in place at one member, it is at all.
     pub fn alltoall(group: &'g Group, from: Option<Blocks>, to: Blocks) -> Result<Self> {
-        from.iter().chain([&to]).try_for_each(|blocks| blocks.0.check(group.size()))?;
-        plan(group, None, |plan| algorithms::alltoall(plan, from.map(|from| from.0), to.0))
+        from.iter().chain([&to]).try_for_each(|blocks| blocks.blocks.check(group.size()))?;
+        plan(group, None, |plan| algorithms::alltoall(plan, from.map(|from| from.blocks), to.blocks))
     }
 
     /// Sends to some members and receives from some, all at once, as neighbours in a mesh do.
@@ -233,7 +245,7 @@ impl Persistent {
 
 impl fmt::Debug for Blocks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Blocks").field("even_len", &self.0.even_len()).finish_non_exhaustive()
+        f.debug_struct("Blocks").field("even_len", &self.blocks.even_len()).finish_non_exhaustive()
     }
 }
 

@@ -83,6 +83,15 @@ impl<T: Object> Handle<T> {
         }
     }
 
+    /// Lends the object, if it is one of the first thousands, and takes no count of it.
+    ///
+    /// `brief` must not block: a program may free what a blocked thread is using, but not what a call has only just been given.
+    #[inline(always)]
+    pub fn peek<R>(self, brief: impl FnOnce(&T) -> Option<R>) -> Option<R> {
+        // SAFETY: as in `get`.
+        brief(unsafe { T::table().get_early(self.0).as_ref() }?)
+    }
+
     /// For where the null handle is allowed.
     pub fn get_optional(self) -> Result<Option<Ref<T>>> {
         if self.is_null() { Ok(None) } else { self.get().map(Some) }

@@ -13,6 +13,8 @@ pub const RESERVED: usize = 0x1000;
 pub const FIRST_FREE: usize = RESERVED + 1;
 
 pub struct Table<T> {
+    /// The first chunk is all that most programs use, so it is found with one load less.
+    first: [AtomicPtr<T>; SIDE],
     chunks: [OnceBox<[AtomicPtr<T>; SIDE]>; SIDE],
     /// How many numbers have ever been taken, and those that have been given back.
     numbers: Mutex<(usize, Vec<usize>)>,
@@ -20,15 +22,25 @@ pub struct Table<T> {
 
 impl<T> Table<T> {
     pub const fn new() -> Table<T> {
-        Table { chunks: [const { OnceBox::new() }; SIDE], numbers: Mutex::new((0, Vec::new())) }
+        Table {
+            first: [const { AtomicPtr::new(std::ptr::null_mut()) }; SIDE],
+            chunks: [const { OnceBox::new() }; SIDE],
+            numbers: Mutex::new((0, Vec::new())),
+        }
     }
 
     /// Gives null for any number that has no pointer.
     #[inline(always)]
     pub fn get(&self, number: usize) -> *const T {
-        let chunk = self.chunks.get(number / SIDE).and_then(OnceBox::get);
+        let slot = self.first.get(number).or_else(|| Some(&self.chunks.get(number / SIDE)?.get()?[number % SIDE]));
         // Pairs with the store in `set`.
-        chunk.map_or(std::ptr::null(), |chunk| chunk[number % SIDE].load(Ordering::Acquire))
+        slot.map_or(std::ptr::null(), |slot| slot.load(Ordering::Acquire))
+    }
+
+    /// As `get`, for the first chunk alone.
+    #[inline(always)]
+    pub fn get_early(&self, number: usize) -> *const T {
+        if number < SIDE { self.get(number) } else { std::ptr::null() }
     }
 
     pub fn take_number(&self) -> usize {
@@ -41,10 +53,9 @@ impl<T> Table<T> {
     }
 
     pub fn set(&self, number: usize, pointer: *const T) {
-        let chunk = self.chunks[number / SIDE].get_or_init(|| {
-            let slots: Box<[_]> = (0..SIDE).map(|_| AtomicPtr::default()).collect();
-            slots.try_into().expect("it has that many slots")
-        });
+        let new =
+            || (0..SIDE).map(|_| AtomicPtr::default()).collect::<Box<[_]>>().try_into().expect("it has that many");
+        let chunk = if number < SIDE { &self.first } else { self.chunks[number / SIDE].get_or_init(new) };
         chunk[number % SIDE].store(pointer.cast_mut(), Ordering::Release);
     }
 

@@ -14,6 +14,7 @@ fn even_at_root(is_root: bool, buf: Memory, count: impl Integer, datatype: Type)
     if is_root { even(buf, count, datatype) } else { Ok(Blocks::even(Buffer::default(), 0)) }
 }
 
+/// The standard wants the counts to agree, but programs often give the size of their buffer as what they receive.
 fn varied_at_root(
     comm: &Comm,
     is_root: bool,
@@ -22,7 +23,8 @@ fn varied_at_root(
     distances: Array<impl Integer>,
     datatype: Type,
 ) -> Result<Blocks> {
-    Ok(Blocks::listed(if is_root { varied(comm.size(), buf, counts, distances, datatype)? } else { Vec::new() }))
+    Ok(Blocks::listed(if is_root { varied(comm.size(), buf, counts, distances, datatype)? } else { Vec::new() })
+        .loose())
 }
 
 pub fn barrier(comm: Handle<Comm>, form: Form) -> Result<()> {

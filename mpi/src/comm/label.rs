@@ -4,6 +4,8 @@
 //! negotiate, and threads may make communicators at the same time. A label is used again, since a session remembers every
 //! one, but only when all the ranks are known to have finished with it.
 
+use std::collections::VecDeque;
+
 use parking_lot::Mutex;
 
 use crate::lifetime;
@@ -21,26 +23,39 @@ pub const NONE: u32 = 0;
 /// The most communicators of which one process can be rank 0 at a time.
 const MOST: usize = 1 << 16;
 
-/// How many of this process's labels have ever been lent, and those that have come back.
-static LABELS: Mutex<(usize, Vec<u32>)> = Mutex::new((0, Vec::new()));
+/// A label that has come back is not lent again until this many have. A message that a program sent and never received
+/// would otherwise turn up on its very next communicator. Trades that against memory for each label and peer.
+const RESTING: usize = 256;
+
+struct Labels {
+    /// How many of this process's have ever been lent.
+    lent: usize,
+    /// The longest rested first.
+    returned: VecDeque<u32>,
+}
+
+static LABELS: Mutex<Labels> = Mutex::new(Labels { lent: 0, returned: VecDeque::new() });
 
 /// A label on loan. One that is dropped is lost, which is right when nobody knows whether other ranks use it.
 pub struct Lease(u32);
 
 impl Lease {
     pub fn take() -> Option<Lease> {
-        let (session, (lent, returned)) = (lifetime::session().ok()?, &mut *LABELS.lock());
-        let label = returned.pop().or_else(|| {
-            let label =
-                u32::try_from(FIRST_FREE + *lent * session.size() + session.rank()).ok().filter(|_| *lent < MOST)?;
-            *lent += 1;
-            Some(label)
-        });
-        label.map(Lease)
+        let session = lifetime::session().ok()?;
+        // Labels come back in callbacks, which nothing else may be running.
+        session.progress();
+        let mut labels = LABELS.lock();
+        match u32::try_from(FIRST_FREE + labels.lent * session.size() + session.rank()) {
+            Ok(new) if labels.lent < MOST && labels.returned.len() < RESTING => {
+                labels.lent += 1;
+                Some(Lease(new))
+            }
+            _ => labels.returned.pop_front().map(Lease),
+        }
     }
 
     pub fn give_back(self) {
-        LABELS.lock().1.push(self.0);
+        LABELS.lock().returned.push_back(self.0);
     }
 }
 

@@ -5,7 +5,10 @@ mod hints;
 pub mod label;
 pub mod split;
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use stratos::{Flow, Peer, Qos, Session};
@@ -30,6 +33,8 @@ pub struct Comm {
     pub errhandler: Mutex<Option<Ref<Errhandler>>>,
     pub buffer: Pool,
     hints: Mutex<Hints>,
+    /// How many of its [`Stray`]s are under way.
+    strays: AtomicUsize,
     notes: Notes,
 }
 
@@ -38,6 +43,23 @@ struct Binding {
     peers: stratos::Group,
     /// Rank 0 has the flow's label on loan.
     lease: Option<Lease>,
+}
+
+/// An operation whose request the program has freed. Its communicator's label must not be used again before it ends.
+pub struct Stray(Ref<Comm>);
+
+impl Stray {
+    pub fn new(comm: &Ref<Comm>) -> Stray {
+        comm.strays.fetch_add(1, Relaxed);
+        Stray(comm.clone())
+    }
+}
+
+impl Drop for Stray {
+    fn drop(&mut self) {
+        // Pairs with the load in `comm_disconnect`.
+        self.0.strays.fetch_sub(1, Release);
+    }
 }
 
 object!(Comm, "communicator", MPI_COMM_NULL, MPI_ERR_COMM);
@@ -64,6 +86,7 @@ impl Comm {
             errhandler: Mutex::new(errhandler),
             buffer: Pool::new(),
             hints: Mutex::default(),
+            strays: AtomicUsize::new(0),
             notes: Notes::default(),
         }
     }
@@ -108,6 +131,13 @@ impl Comm {
     #[inline(always)]
     pub fn peer(&self, rank: c_int) -> Result<Peer> {
         Ok(self.peers()?.peer(self.index(rank, MPI_ERR_RANK)?)?)
+    }
+
+    /// The common case of a message: the flow, and the peer of a rank that has been named before.
+    #[inline(always)]
+    pub fn route(&self, rank: c_int) -> Option<(&Flow, &Peer)> {
+        let peers = &self.binding.get()?.peers;
+        Some((peers.flow(), peers.known_peer(rank as u32 as usize)?))
     }
 
     pub fn rank_of(&self, peer: Peer) -> c_int {
@@ -175,6 +205,20 @@ pub fn comm_set_info(comm: Handle<Comm>, info: Handle<Info>) -> Result<()> {
 
 pub fn comm_get_info(comm: Handle<Comm>, info: Out<Info>) -> Result<()> {
     create(info, comm.get()?.hints.lock().to_info())
+}
+
+/// Unlike a free, it waits: for the operations whose requests have been freed, and then for the other ranks.
+pub fn comm_disconnect(place: Out<Comm>) -> Result<()> {
+    /// They have no request to wait on, and it is rare that any is left.
+    const LOOK_EVERY: Duration = Duration::from_micros(100);
+    let (comm, session) = (place.get().get()?, crate::lifetime::session()?);
+    comm_free(place)?;
+    while comm.strays.load(Acquire) > 0 {
+        if !session.progress() {
+            std::thread::sleep(LOOK_EVERY);
+        }
+    }
+    comm.buffer.flush().and_then(|()| Ok(comm.peers()?.barrier().run()?)).map_err(|error| error.on(&comm))
 }
 
 pub fn comm_free(place: Out<Comm>) -> Result<()> {

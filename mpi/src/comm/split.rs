@@ -17,8 +17,9 @@ const NO_COLOR: i64 = -1;
 impl Comm {
     /// Makes a communicator of the ranks that give one colour, ordered by their keys.
     pub fn split(&self, color: Option<u64>, key: c_int, topology: Option<Arc<Topology>>) -> Result<Option<Ref<Comm>>> {
+        let color = color.map_or(NO_COLOR, |color| color as i64 & i64::MAX);
         // Any rank may turn out to be rank 0, so each offers a label.
-        let (color, mut lease) = (color.map_or(NO_COLOR, |color| color as i64 & i64::MAX), Lease::take());
+        let mut lease = Lease::take();
         let mut all = vec![[0_i64; 3]; self.size()];
         self.peers()?.allgather([color, key.into(), label::proposal(&lease).into()], &mut all).run()?;
 

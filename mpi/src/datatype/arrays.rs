@@ -80,9 +80,13 @@ pub fn type_create_darray(
     new: Out<Datatype>,
 ) -> Result<()> {
     construct(MPI_COMBINER_DARRAY, new, |recipe| {
-        let (processes, rank, ndims) = (recipe.number(size), recipe.number(rank), dimensions(recipe.number(ndims))?);
-        let (sizes, kinds) = (recipe.numbers(sizes, ndims)?, recipe.numbers(kinds, ndims)?);
-        let (blocks, grid) = (recipe.numbers(blocks, ndims)?, recipe.numbers(grid, ndims)?);
+        let processes = recipe.number(size);
+        let rank = recipe.number(rank);
+        let ndims = dimensions(recipe.number(ndims))?;
+        let sizes = recipe.numbers(sizes, ndims)?;
+        let kinds = recipe.numbers(kinds, ndims)?;
+        let blocks = recipe.numbers(blocks, ndims)?;
+        let grid = recipe.numbers(grid, ndims)?;
         ensure!((0..processes).contains(&rank), MPI_ERR_RANK, "there is no rank {rank} among {processes}");
         let product = grid.iter().try_fold(1_isize, |product, &side| product.checked_mul(side).filter(|_| side > 0));
         ensure!(product == Some(processes), MPI_ERR_ARG, "the grid {grid:?} is not one of {processes} processes");

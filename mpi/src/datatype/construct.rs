@@ -49,8 +49,10 @@ fn vector<C: Integer>(
     new: Out<Datatype>,
 ) -> Result<()> {
     construct(combiner, new, |recipe| {
-        let (count, len, stride, old) =
-            (recipe.count(count)?, recipe.count(len)?, recipe.number(stride), recipe.datatype(old)?);
+        let count = recipe.count(count)?;
+        let len = recipe.count(len)?;
+        let stride = recipe.number(stride);
+        let old = recipe.datatype(old)?;
         old.map.array(len)?.repeated(times(stride, unit(combiner, &old.map))?, count)
     })
 }

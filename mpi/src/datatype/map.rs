@@ -78,7 +78,7 @@ impl TypeMap {
         }
         let (near, far) = (distance as i128, distance as i128 + stride as i128 * (count - 1) as i128);
         self.true_bounds = widen(self.true_bounds, part.true_bounds, near, far)?;
-        if part.is_resized >= self.is_resized {
+        if part.is_resized || !self.is_resized {
             self.bounds = widen(self.bounds.filter(|_| part.is_resized == self.is_resized), part.bounds, near, far)?;
             self.is_resized = part.is_resized;
         }

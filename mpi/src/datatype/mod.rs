@@ -61,16 +61,21 @@ impl Datatype {
     }
 }
 
-/// As [`Datatype::describe`]. For a plain predefined type it looks up no object.
+/// The bytes in a buffer, in the common case that needs no object: a plain predefined type, at a real address.
 #[inline(always)]
-pub fn describe(buf: Memory, count: usize, datatype: Handle<Datatype>) -> Result<Buffer> {
-    #[inline(never)]
-    fn look_up(buf: Memory, count: usize, datatype: Handle<Datatype>) -> Result<Buffer> {
-        datatype.get()?.describe(buf, count)
+pub fn plain_len(buf: Memory, count: impl Integer, datatype: Handle<Datatype>) -> Option<usize> {
+    if buf.0.addr() <= MPI_IN_PLACE {
+        return None;
     }
-    match predefined::plain_size(datatype) {
-        Some(size) if count <= u32::MAX as usize && buf.0.addr() > MPI_IN_PLACE => Ok(Buffer::new(buf.0, count * size)),
-        _ => look_up(buf, count, datatype),
+    Some(u32::try_from(count.signed()).ok()? as usize * predefined::plain_size(datatype)?)
+}
+
+/// As [`Datatype::describe`], for a handle.
+#[inline]
+pub fn describe(buf: Memory, count: usize, datatype: Handle<Datatype>) -> Result<Buffer> {
+    match plain_len(buf, count as isize, datatype) {
+        Some(len) => Ok(Buffer::new(buf.0, len)),
+        None => datatype.get()?.describe(buf, count),
     }
 }
 

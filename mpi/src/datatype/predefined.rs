@@ -1,5 +1,6 @@
 //! The predefined datatypes. Those of Fortran have the sizes that its compilers use by default.
 
+use std::num::NonZeroU8;
 use std::sync::atomic::AtomicBool;
 
 use self::Kind::*;
@@ -88,27 +89,42 @@ const PAIRS: [(usize, [usize; 2]); 9] = [
     (MPI_2INTEGER, [MPI_INTEGER, MPI_INTEGER]),
 ];
 
-/// By the distance of its handle from the null one: each plain type's element.
-static ELEMENTS: [Option<Element>; 256] = {
-    let (mut elements, mut row) = ([None; 256], 0);
+/// The handles of all the predefined datatypes are below this.
+const HANDLES: usize = 0x300;
+
+/// By its handle: each plain type's element.
+static ELEMENTS: [Option<Element>; HANDLES] = {
+    let (mut elements, mut row) = ([None; HANDLES], 0);
     while row < PLAIN.len() {
         let (element, mut handles) = PLAIN[row];
         while let [handle, rest @ ..] = handles {
-            (elements[*handle - MPI_DATATYPE_NULL], handles) = (Some(element), rest);
+            (elements[*handle], handles) = (Some(element), rest);
         }
         row += 1;
     }
     elements
 };
 
+/// Their sizes alone. Every message looks here.
+static SIZES: [Option<NonZeroU8>; HANDLES] = {
+    let (mut sizes, mut handle) = ([None; HANDLES], 0);
+    while handle < HANDLES {
+        if let Some(element) = ELEMENTS[handle] {
+            sizes[handle] = NonZeroU8::new(element.size as u8);
+        }
+        handle += 1;
+    }
+    sizes
+};
+
 #[inline(always)]
 pub fn plain_element(datatype: Handle<Datatype>) -> Option<Element> {
-    *ELEMENTS.get(datatype.0.wrapping_sub(MPI_DATATYPE_NULL))?
+    *ELEMENTS.get(datatype.0)?
 }
 
 #[inline(always)]
 pub fn plain_size(datatype: Handle<Datatype>) -> Option<usize> {
-    plain_element(datatype).map(|element| element.size)
+    Some((*SIZES.get(datatype.0)?)?.get().into())
 }
 
 fn pair_map(members: [usize; 2]) -> Result<TypeMap> {

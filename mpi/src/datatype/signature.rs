@@ -4,6 +4,10 @@ use std::sync::Arc;
 
 use super::predefined::Element;
 
+/// The places of the two [measures](Part::measure).
+const BYTES: usize = 0;
+const ELEMENTS: usize = 1;
+
 #[derive(Clone, Default)]
 pub struct Signature {
     bytes: usize,
@@ -68,12 +72,12 @@ impl Signature {
 
     /// The number of elements in the first `bytes` of a message of these, if those end with a whole one.
     pub fn elements_in(&self, bytes: usize) -> Option<usize> {
-        self.convert(bytes, 0, 1)
+        self.convert(bytes, BYTES, ELEMENTS)
     }
 
     /// The inverse.
     pub fn bytes_of(&self, elements: usize) -> Option<usize> {
-        self.convert(elements, 1, 0)
+        self.convert(elements, ELEMENTS, BYTES)
     }
 
     /// Turns an amount in one of the [measures](Part::measure) into the other.

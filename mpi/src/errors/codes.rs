@@ -108,22 +108,25 @@ pub fn add_error_string(code: c_int, string: &CStr) -> Result<()> {
     change(|added| find(added, code).map(|added| added.string = Some(string.to_bytes().into())))
 }
 
-pub fn remove_error_class(class: c_int) -> Result<()> {
+/// Whatever depends on a code or a class must have been removed first.
+fn remove(code: c_int, is_class: bool) -> Result<()> {
     change(|added| {
-        ensure!(find(added, class)?.class == class, MPI_ERR_ARG, "{class} is a code, and not a class");
-        let members = added.values().filter(|added| added.class == class).count();
-        ensure!(members == 1, MPI_ERR_ARG, "the class {class} still has codes");
-        added.remove(&class);
+        let Added { class, string } = find(added, code)?;
+        ensure!((*class == code) == is_class, MPI_ERR_ARG, "{code} is a {}", if is_class { "code" } else { "class" });
+        ensure!(string.is_none(), MPI_ERR_ARG, "{code} still has a string");
+        let has_codes = added.iter().any(|(&other, added)| other != code && added.class == code);
+        ensure!(!has_codes, MPI_ERR_ARG, "the class {code} still has codes");
+        added.remove(&code);
         Ok(())
     })
 }
 
+pub fn remove_error_class(class: c_int) -> Result<()> {
+    remove(class, true)
+}
+
 pub fn remove_error_code(code: c_int) -> Result<()> {
-    change(|added| {
-        ensure!(find(added, code)?.class != code, MPI_ERR_ARG, "{code} is a class, and not a code");
-        added.remove(&code);
-        Ok(())
-    })
+    remove(code, false)
 }
 
 pub fn remove_error_string(code: c_int) -> Result<()> {

@@ -47,21 +47,28 @@ pub fn raise(function: &str, target: Target, error: Error) -> c_int {
     let message = format!("{function}: {message}");
     let returned = if is_in_status { MPI_ERR_IN_STATUS } else { code };
     [code, returned].into_iter().for_each(|code| codes::remember(code, message.clone()));
-    let comm = match target {
-        Target::Caller | Target::Errhandler(Handle { 0: MPI_ERRORS_RETURN, .. }) => return returned,
-        Target::Comm(handle) => comm.or(handle.get().ok()),
-        Target::Errhandler(_) | Target::Default => comm,
-    };
-    invoke(comm.or_else(default_comm), code, &message);
+    match target {
+        // That handler is known by its number even before `MPI_Init`, as `MPI_Session_init` needs.
+        Target::Caller | Target::Errhandler(Handle { 0: MPI_ERRORS_RETURN, .. }) => {}
+        Target::Errhandler(handler) if handler.get().is_ok() => {
+            invoke(handler.get().ok(), Handle::NULL, code, &message)
+        }
+        Target::Comm(handle) => invoke_on(comm.or(handle.get().ok()).or_else(default_comm), code, &message),
+        Target::Errhandler(_) | Target::Default => invoke_on(comm.or_else(default_comm), code, &message),
+    }
     returned
 }
 
-fn invoke(comm: Option<Ref<Comm>>, mut code: c_int, message: &str) {
+fn invoke_on(comm: Option<Ref<Comm>>, code: c_int, message: &str) {
     let handler = comm.as_ref().and_then(|comm| comm.errhandler.lock().clone());
-    match (handler.as_deref().map(|handler| &**handler), comm) {
-        (Some(Errhandler::Return), _) => {}
+    invoke(handler, comm.as_ref().map_or(Handle::NULL, |comm| comm.handle()), code, message);
+}
+
+fn invoke(handler: Option<Ref<Errhandler>>, mut comm: Handle<Comm>, mut code: c_int, message: &str) {
+    match handler.as_deref().map(|handler| &**handler) {
+        Some(Errhandler::Return) => {}
         // SAFETY: the program has given this function, for these arguments.
-        (Some(Errhandler::Program(function)), Some(comm)) => unsafe { function(&mut comm.handle(), &mut code) },
+        Some(Errhandler::Program(function)) => unsafe { function(&mut comm, &mut code) },
         _ => {
             let class = codes::class_of(code).filter(|&class| class != MPI_SUCCESS).unwrap_or(MPI_ERR_UNKNOWN);
             report(&format!("{message} ({})", codes::name(code)));
@@ -97,7 +104,7 @@ pub fn comm_get_errhandler(comm: Handle<Comm>, handler: Out<Errhandler>) -> Resu
 
 pub fn comm_call_errhandler(comm: Handle<Comm>, code: c_int) -> Result<()> {
     let message = format!("MPI_Comm_call_errhandler: {}", codes::describe(code).unwrap_or_default());
-    invoke(Some(comm.get()?), code, &message);
+    invoke_on(Some(comm.get()?), code, &message);
     Ok(())
 }
 

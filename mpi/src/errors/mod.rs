@@ -88,9 +88,9 @@ impl From<stratos::Error> for Error {
     fn from(error: stratos::Error) -> Error {
         use stratos::Error::*;
         let class = match error {
-            Truncated { .. } => MPI_ERR_TRUNCATE,
+            // Arguments are checked before the library gets them, so this is a collective whose lengths disagree.
+            Truncated { .. } | Invalid { .. } => MPI_ERR_TRUNCATE,
             PeerFailed { .. } | PeerLeft { .. } | MemberFailed { gone: true, .. } => MPI_ERR_PROC_ABORTED,
-            Invalid { .. } => MPI_ERR_ARG,
             Closed => return Error::new(MPI_ERR_OTHER, "MPI_Finalize has been called"),
             _ => MPI_ERR_OTHER,
         };

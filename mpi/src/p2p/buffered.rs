@@ -2,7 +2,7 @@
 //!
 //! The attached buffer only sets how much may be held. The copies are on the heap, so they need no allocator of their own.
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use stratos::raw;
 
 use super::send::{Mode, Outgoing};
@@ -19,21 +19,10 @@ pub struct Pool(Mutex<State>);
 struct State {
     attached: Option<(Memory, usize)>,
     sends: Vec<(raw::Request, Vec<u8>)>,
-    /// The bytes of those copies.
+    /// The bytes of those copies, and of those that are being made.
     held: usize,
     /// The number of sends at which to look next for those that are over.
     next_sweep: usize,
-}
-
-impl State {
-    /// Forgets the sends that are over. Like any whose call has returned, they have nobody to tell of a failure.
-    fn sweep(&mut self) -> Result<()> {
-        let session = lifetime::session()?;
-        session.progress();
-        self.sends.retain(|(send, _)| !send.is_over(session) || send.try_wait(session).is_none());
-        (self.held, self.next_sweep) = (self.sends.iter().map(|(_, copy)| copy.len()).sum(), 2 * self.sends.len());
-        Ok(())
-    }
 }
 
 impl Pool {
@@ -59,11 +48,43 @@ impl Pool {
         self.flush()
     }
 
+    /// Forgets the sends that are over. Like any whose call has returned, they have nobody to tell of a failure.
+    fn sweep(&self) -> Result<()> {
+        let session = lifetime::session()?;
+        session.progress();
+        let mut state = self.0.lock();
+        let over: Vec<_> = state.sends.extract_if(.., |(send, _)| send.is_over(session)).collect();
+        state.held -= over.iter().map(|(_, copy)| copy.len()).sum::<usize>();
+        state.next_sweep = 2 * state.sends.len();
+        drop(state);
+        over.into_iter().for_each(|(send, _)| send.release(session));
+        Ok(())
+    }
+
+    /// Takes room for a copy.
+    fn reserve(&self, len: usize) -> Result<()> {
+        let mut state = self.0.lock();
+        let Some((buffer, size)) = state.attached else { fail!(MPI_ERR_BUFFER, "no buffer is attached") };
+        let room = if buffer.0.addr() == MPI_BUFFER_AUTOMATIC { usize::MAX } else { size };
+        if state.held + len > room || state.sends.len() > state.next_sweep {
+            MutexGuard::unlocked(&mut state, || self.sweep())?;
+        }
+        let held = state.held;
+        ensure!(
+            held + len <= room,
+            MPI_ERR_BUFFER,
+            "the attached buffer of {size} bytes holds {held}, and not {len} more"
+        );
+        state.held += len;
+        Ok(())
+    }
+
     /// Hands over the sends that are under way.
     fn drain(&self) -> Activity {
         let mut state = self.0.lock();
-        (state.held, state.next_sweep) = (0, 0);
         let (sends, copies): (Vec<_>, Vec<_>) = state.sends.drain(..).unzip();
+        state.held -= copies.iter().map(Vec::len).sum::<usize>();
+        state.next_sweep = 0;
         Activity::of_all(sends).keeping(copies)
     }
 
@@ -80,25 +101,16 @@ impl Drop for Pool {
 }
 
 pub fn send(comm: &Comm, message: Outgoing) -> Result<()> {
-    let own = Some(comm.buffer.0.lock()).filter(|state| state.attached.is_some());
-    let (mut state, len) = (own.unwrap_or_else(|| PROCESS.0.lock()), message.buffer.len());
-    let Some((buffer, size)) = state.attached else { fail!(MPI_ERR_BUFFER, "no buffer is attached") };
-    let room = if buffer.0.addr() == MPI_BUFFER_AUTOMATIC { usize::MAX } else { size };
-    if state.held + len > room || state.sends.len() > state.next_sweep {
-        state.sweep()?;
+    let has_own = comm.buffer.0.lock().attached.is_some();
+    let (pool, len) = (if has_own { &comm.buffer } else { &PROCESS }, message.buffer.len());
+    pool.reserve(len)?;
+    // The lock is not held, so that a large copy holds up no urgent send.
+    let started = message.copied().and_then(|(message, copy)| Ok(message.start(comm, Mode::Standard)?.zip(Some(copy))));
+    let mut state = pool.0.lock();
+    if !matches!(started, Ok(Some(_))) {
+        state.held -= len;
     }
-    let held = state.held;
-    ensure!(
-        held + len <= room,
-        MPI_ERR_BUFFER,
-        "the attached buffer of {size} bytes holds {held}, and has no room for {len} more"
-    );
-    let (message, copy) = message.copied()?;
-    if let Some(send) = message.start(comm, Mode::Standard)? {
-        state.sends.push((send, copy));
-        state.held += len;
-    }
-    Ok(())
+    started.map(|send| state.sends.extend(send))
 }
 
 pub fn buffer_attach(buffer: Memory, size: impl Integer) -> Result<()> {

@@ -8,6 +8,7 @@ pub mod probe;
 pub mod receive;
 pub mod send;
 pub mod sendrecv;
+pub mod small;
 
 use crate::prelude::*;
 

@@ -60,31 +60,18 @@ impl Incoming {
         Ok(Activity::transfers(Some(unsafe { raw::irecv(comm.flow()?, from, tag, self.buffer) }?), None))
     }
 
-    /// `source` is the rank that it was made with.
-    #[inline(always)]
-    pub fn receive(self, comm: &Comm, source: c_int, status: StatusOut) -> Result<()> {
+    pub fn receive(self, comm: &Comm, status: StatusOut) -> Result<()> {
         let Some(Pattern { from, tag }) = self.pattern else {
             Status::FROM_NOBODY.deliver(status);
             return Ok(());
         };
         // SAFETY: see the module above.
-        match unsafe { raw::recv(comm.flow()?, from, tag, self.buffer) } {
-            Ok(message) if source != MPI_ANY_SOURCE || status.is_none() => {
-                status_from(source, message).deliver(status);
-                Ok(())
-            }
-            result => deliver(comm, result, status),
-        }
+        report(comm, unsafe { raw::recv(comm.flow()?, from, tag, self.buffer) }).deliver(status)
     }
 }
 
-#[inline(always)]
-fn status_from(source: c_int, message: stratos::Status) -> Status {
-    Status { source, tag: message.tag() as c_int, bytes: message.len(), ..Status::EMPTY }
-}
-
 pub fn status_of(comm: &Comm, message: stratos::Status) -> Status {
-    status_from(comm.rank_of(message.peer()), message)
+    Status { source: comm.rank_of(message.peer()), tag: message.tag() as c_int, bytes: message.len(), ..Status::EMPTY }
 }
 
 pub fn report(comm: &Comm, result: stratos::Result<stratos::Status>) -> Report {
@@ -101,12 +88,6 @@ pub fn report(comm: &Comm, result: stratos::Result<stratos::Status>) -> Report {
     Report { status, result: result.map(drop).map_err(Error::from) }
 }
 
-#[inline(never)]
-fn deliver(comm: &Comm, result: stratos::Result<stratos::Status>, status: StatusOut) -> Result<()> {
-    report(comm, result).deliver(status)
-}
-
-#[inline(always)]
 pub fn recv(
     buf: Memory,
     count: impl Integer,
@@ -117,10 +98,9 @@ pub fn recv(
     status: StatusOut,
 ) -> Result<()> {
     let comm = comm.get()?;
-    Incoming::new(&comm, buf, count, datatype, source, tag)?.receive(&comm, source, status)
+    Incoming::new(&comm, buf, count, datatype, source, tag)?.receive(&comm, status)
 }
 
-#[inline(always)]
 pub fn irecv(
     buf: Memory,
     count: impl Integer,

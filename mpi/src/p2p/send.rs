@@ -50,15 +50,10 @@ impl Outgoing {
         }
     }
 
-    #[inline(always)]
     fn send(self, comm: &Comm, mode: Mode) -> Result<()> {
-        match self.to {
-            Some(to) if mode != Mode::Buffered => {
-                // SAFETY: see the module above.
-                Ok(unsafe { raw::send(sender(comm, mode)?, to, self.tag, self.buffer) }?)
-            }
-            _ => self.start(comm, mode).map(drop),
-        }
+        let Some(to) = self.to.filter(|_| mode != Mode::Buffered) else { return self.start(comm, mode).map(drop) };
+        // SAFETY: see the module above.
+        Ok(unsafe { raw::send(sender(comm, mode)?, to, self.tag, self.buffer) }?)
     }
 
     /// The same send, from a packed copy of its data. The caller keeps that until the send is over.
@@ -76,13 +71,11 @@ fn sender(comm: &Comm, mode: Mode) -> Result<Sender<'_>> {
 /// The blocking, the non-blocking and the persistent call of each mode.
 macro_rules! modes {
     ($($mode:ident: $blocking:ident $started:ident $persistent:ident;)*) => {$(
-        #[inline(always)]
         pub fn $blocking(buf: Memory, count: impl Integer, datatype: Handle<Datatype>, dest: c_int, tag: c_int, comm: Handle<Comm>) -> Result<()> {
             let comm = comm.get()?;
             Outgoing::new(&comm, buf, count, datatype, dest, tag)?.send(&comm, Mode::$mode)
         }
 
-        #[inline(always)]
         pub fn $started(
             buf: Memory, count: impl Integer, datatype: Handle<Datatype>, dest: c_int, tag: c_int, comm: Handle<Comm>,
             request: Out<Request>,

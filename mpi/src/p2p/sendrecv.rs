@@ -10,10 +10,10 @@ use crate::request::{self, Activity, Request};
 use crate::status::StatusOut;
 
 /// The send goes first. It is usually over at once, and the receive can then take the small path.
-fn swap(comm: &Comm, send: Outgoing, receive: Incoming, source: c_int, status: StatusOut) -> Result<()> {
+fn swap(comm: &Comm, send: Outgoing, receive: Incoming, status: StatusOut) -> Result<()> {
     let session = lifetime::session()?;
     let sending = send.start(comm, Mode::Standard);
-    let received = receive.receive(comm, source, status);
+    let received = receive.receive(comm, status);
     sending?.map_or(Ok(()), |sending| sending.wait(session).map(drop))?;
     received
 }
@@ -39,7 +39,7 @@ pub fn sendrecv<C: Integer>(
 ) -> Result<()> {
     let comm = comm.get()?;
     let send = Outgoing::new(&comm, sendbuf, sendcount, sendtype, dest, sendtag)?;
-    swap(&comm, send, Incoming::new(&comm, recvbuf, recvcount, recvtype, source, recvtag)?, source, status)
+    swap(&comm, send, Incoming::new(&comm, recvbuf, recvcount, recvtype, source, recvtag)?, status)
 }
 
 pub fn isendrecv<C: Integer>(
@@ -75,7 +75,7 @@ pub fn sendrecv_replace(
 ) -> Result<()> {
     let comm = comm.get()?;
     let (send, _copy) = Outgoing::new(&comm, buf, count, datatype, dest, sendtag)?.copied()?;
-    swap(&comm, send, Incoming::new(&comm, buf, count, datatype, source, recvtag)?, source, status)
+    swap(&comm, send, Incoming::new(&comm, buf, count, datatype, source, recvtag)?, status)
 }
 
 pub fn isendrecv_replace(

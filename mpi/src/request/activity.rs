@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 use stratos::raw;
 
-use crate::comm::Comm;
+use crate::comm::{Comm, Stray};
 use crate::lifetime;
 use crate::p2p::receive;
 use crate::prelude::*;
@@ -158,6 +158,12 @@ impl Activity {
             pending = self.record(comm, part, part.wait(session));
         }
         Ok(self.conclude())
+    }
+
+    /// Has the parts keep their communicator, and count as its strays, until they are over.
+    pub(super) fn let_stray(mut self, comm: &Ref<Comm>) {
+        let (stray, finish) = (Stray::new(comm), self.finish.take());
+        drop(self.keeping((stray, finish)));
     }
 
     #[cold]

@@ -117,6 +117,8 @@ fn all(list: List, flag: &Cell<c_int>, statuses: Array<Status>) -> Result<()> {
 fn some(list: List, count: &Cell<c_int>, indices: Array<c_int>, statuses: Array<Status>) -> Result<()> {
     if list.call == Call::Wait {
         list.wait_for_one()?;
+        // The wait may have found one that was over already, with the messages of others unread.
+        lifetime::session()?.progress();
     }
     let over = list.over().collect::<Result<Vec<_>>>()?;
     count.set(c_int::or_undefined(list.active().next().map(|_| over.len())));
@@ -125,6 +127,16 @@ fn some(list: List, count: &Cell<c_int>, indices: Array<c_int>, statuses: Array<
 }
 
 pub fn waitany(count: c_int, requests: Requests, index: &Cell<c_int>, status: StatusOut) -> Result<()> {
+    // A loop that drains requests which are over would otherwise look at all of them each time.
+    if let Some((place, first)) =
+        requests.cells(count.count()?)?.iter().zip(0..).find(|(place, _)| !place.get().is_null())
+    {
+        let state = State::of(place.get())?;
+        if !state.is_idle() && state.advance(Effort::Look)? {
+            index.set(first);
+            return state.complete(place).deliver(status);
+        }
+    }
     any(List::new(Call::Wait, count, requests)?, index, &Cell::new(0), status)
 }
 

@@ -33,7 +33,7 @@ type Starter = Box<dyn Fn(&Ref<Comm>) -> Result<Activity> + Send + Sync>;
 object!(Request, "request", MPI_REQUEST_NULL, MPI_ERR_REQUEST);
 
 /// The handle of every send that was over before its call returned. It needs no object.
-const SENT: Handle<Request> = Handle::new(RESERVED);
+pub const SENT: Handle<Request> = Handle::new(RESERVED);
 
 /// How hard to try for a request's end.
 #[derive(Clone, Copy)]

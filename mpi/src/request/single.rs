@@ -76,5 +76,10 @@ pub fn request_free(place: Out<Request>) -> Result<()> {
         place.set(Handle::NULL);
         return Ok(());
     }
-    super::free(&place.get().get()?, place)
+    let request = place.get().get()?;
+    let activity = request.activity.lock().take();
+    if let Some(activity) = activity {
+        activity.let_stray(&request.comm);
+    }
+    super::free(&request, place)
 }
