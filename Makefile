@@ -93,11 +93,11 @@ lint-rsmpi: packages
 # The files that match, among those that Git has or would take.
 sources = $(shell git ls-files --cached --others --exclude-standard -- $(1))
 
-# The tests compile all C with -Wall -Wextra -Werror.
+# The tests compile all C with -Wall -Wextra -Werror. MPI's predefined handles are casts, in C++ too.
 lint-c:
 	@scripts/install-packages cppcheck
 	cppcheck --quiet --error-exitcode=1 --enable=warning,style,performance,portability --inline-suppr \
-		--library=posix -I capi/include -I mpi/include $(call sources,'*.c' '*.cc' '*.cpp')
+		--suppress=cstyleCast --library=posix -I capi/include -I mpi/include $(call sources,'*.c' '*.cc' '*.cpp')
 	! grep -nE '^.{121}' $(call sources,'*.c' '*.cc' '*.cpp' '*.h' ':!*/include/*')
 
 lint-python: $(VENV)/installed
