@@ -86,7 +86,15 @@ programs! { plain, JOBS;
     qos_keys unsupported
 }
 programs! { plain, SEVERAL; background overtaking }
-programs! { plain, &[(2, "shm")]; recycling }
+
+#[test]
+fn recycling() {
+    for thread in ["auto", "off"] {
+        let mut job = launcher(2);
+        job.args(["env", &format!("STRATOS_PROGRESS={thread}")]).arg(plain("recycling"));
+        expect(&mut job, "shm", 0, 0..2);
+    }
+}
 
 mod large_counts {
     use super::*;

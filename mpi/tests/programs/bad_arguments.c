@@ -72,6 +72,18 @@ static void of_collectives(void) {
     free(both);
 }
 
+/* Rank `r` has `r` elements. */
+static void of_counts_that_disagree(void) {
+    int counts[MAX_RANKS], ones[MAX_RANKS], starts[MAX_RANKS], *all = numbers(size * size, 0), *own = blanks(size);
+    for (int r = 0; r < size; r++) counts[r] = r, ones[r] = 1, starts[r] = r * size;
+    OK(MPI_Scatterv(all, counts, starts, MPI_INT, own, size, MPI_INT, 0, WORLD));
+    for (int i = 0; i < size; i++) CHECK_EQ(own[i], i < rank ? number(0, rank * size + i) : BLANK);
+
+    int code = MPI_Gatherv(own, rank == 0 ? 0 : 2, MPI_INT, all, ones, starts, MPI_INT, 0, WORLD);
+    CHECK_CLASS(code, rank == 0 && size > 1 ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+    free(all), free(own);
+}
+
 static void of_operations(void) {
     MPI_Op sum = MPI_SUM;
     CHECK_CLASS(MPI_Allreduce(ints, other, 1, MPI_INT, MPI_OP_NULL, WORLD), MPI_ERR_OP);
@@ -164,6 +176,7 @@ int main(int argc, char **argv) {
     RUN(of_receives_and_probes);
     RUN(of_requests);
     RUN(of_collectives);
+    RUN(of_counts_that_disagree);
     RUN(of_operations);
     RUN(of_datatypes);
     RUN(of_communicators_and_groups);

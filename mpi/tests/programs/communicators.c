@@ -252,6 +252,22 @@ static void a_name_is_copied_cut_to_fit_and_not_inherited(void) {
     MPI_Comm_free(&comm);
 }
 
+static void disconnect_waits_for_the_requests_that_were_freed(void) {
+    MPI_Comm comm;
+    MPI_Request requests[2];
+    int *out = numbers(LONG, rank), *in = blanks(LONG);
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Isend(out, LONG, MPI_INT, next, 0, comm, &requests[0]);
+    if (rank == 1) nap(50);
+    MPI_Irecv(in, LONG, MPI_INT, previous, 0, comm, &requests[1]);
+    MPI_Request_free(&requests[0]), MPI_Request_free(&requests[1]);
+    MPI_Comm_disconnect(&comm);
+    CHECK(comm == MPI_COMM_NULL);
+    fill(out, LONG, size);
+    CHECK_NUMBERS(in, LONG, previous);
+    free(out), free(in);
+}
+
 int main(int argc, char **argv) {
     start(argc, argv);
     RUN(a_duplicate_has_the_same_members);
@@ -264,6 +280,7 @@ int main(int argc, char **argv) {
     RUN(create_group_involves_only_the_group_and_disturbs_no_receive);
     RUN(messages_stay_in_their_communicator);
     RUN(requests_outlive_their_communicator);
+    RUN(disconnect_waits_for_the_requests_that_were_freed);
     RUN(a_name_is_copied_cut_to_fit_and_not_inherited);
     return finish();
 }

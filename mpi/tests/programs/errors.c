@@ -114,6 +114,17 @@ static void an_error_with_no_communicator_goes_to_self(void) {
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
 }
 
+static void note_any(MPI_Comm *comm, int *code, ...) { calls++, last_comm = *comm, last_class = class_of(*code); }
+
+static void a_handler_given_to_a_call_gets_its_error(void) {
+    MPI_Errhandler handler;
+    MPI_Comm comm;
+    MPI_Comm_create_errhandler(note_any, &handler);
+    CHECK_RAISED(MPI_Comm_create_from_group(MPI_GROUP_NULL, "tag", MPI_INFO_NULL, handler, &comm), MPI_COMM_NULL,
+                 MPI_ERR_GROUP);
+    MPI_Errhandler_free(&handler);
+}
+
 static const char *text_of(int code) {
     static char text[MPI_MAX_ERROR_STRING];
     int length;
@@ -172,6 +183,7 @@ int main(int argc, char **argv) {
     RUN(a_handler_can_be_saved_restored_and_called);
     RUN(the_error_of_a_request_goes_to_its_communicator);
     RUN(an_error_with_no_communicator_goes_to_self);
+    RUN(a_handler_given_to_a_call_gets_its_error);
     RUN(every_class_is_its_own_class_and_has_a_text);
     RUN(users_add_and_remove_classes_codes_and_strings);
     return finish();
