@@ -1,10 +1,10 @@
 //! A session's place in its job, as the launcher gives it.
 
 mod environment;
+mod output;
 mod pmi;
 
 use std::ffi::{c_int, c_void};
-use std::io::{self, Write};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Once, OnceLock};
 use std::time::Duration;
@@ -108,20 +108,13 @@ extern "C" fn leave(_: *mut c_void, status: c_int) {
     {
         // The process is ending, and nobody is left to tell of an error.
         if cfg!(target_env = "gnu") && status != 0 && launcher.unclosed.load(Relaxed) > 0 {
-            flush_output();
+            output::flush();
             // Hydra overlooks a connection that it finds closed only after it has seen the exit.
             let _ = pmi.0.hang_up(PATIENCE);
         } else {
             let _ = pmi.0.finalize();
         }
     }
-}
-
-/// Comes before anything that makes the launcher kill this process.
-fn flush_output() {
-    let _ = io::stdout().flush();
-    // SAFETY: a null stream stands for all of them.
-    unsafe { libc::fflush(ptr::null_mut()) };
 }
 
 impl Job {
@@ -143,10 +136,11 @@ impl Job {
 
     pub fn abort(&self, code: i32) -> ! {
         let status = if code != 0 && code as u8 == 0 { 1 } else { code as u8 };
-        flush_output();
+        output::flush();
         if let Some((launcher, _)) = self.launcher
             && let Some(mut pmi) = launcher.pmi.try_lock_for(PATIENCE)
         {
+            output::wait_until_read(PATIENCE);
             // If this rank left at once, a peer that sees it go could fail first, and give the job another status.
             let _ = pmi.0.abort(status, PATIENCE);
         }

@@ -37,10 +37,12 @@ def test_each_rank_learns_its_place_among_several_programs(hydra, job, options):
     assert reports(stdout, "rank", "size", "app") == [(0, 3, 0), (1, 3, 0), (2, 3, 1)]
 
 
-@pytest.mark.parametrize("hosts", ["one_host", "two_hosts"])
-def test_an_abort_ends_the_job_with_its_code(hydra, job, hosts):
-    result = run(*getattr(hydra, hosts), "-n", 4, job, "abort", 7)
-    assert (result.returncode, reports(result.stdout, "rank")) == (7, [(3,)]), describe(result)
+# Often enough to catch an abort that overtakes the rank's last output.
+@pytest.mark.parametrize(("hosts", "times"), [("one_host", 50), ("two_hosts", 1)])
+def test_an_abort_ends_the_job_with_its_code_and_loses_no_output(hydra, job, hosts, times):
+    for _ in range(times):
+        result = run(*getattr(hydra, hosts), "-n", 4, job, "abort", 7)
+        assert (result.returncode, reports(result.stdout, "rank")) == (7, [(3,)]), describe(result)
 
 
 def test_a_rank_that_fails_ends_the_job(hydra, job):
