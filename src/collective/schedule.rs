@@ -69,6 +69,7 @@ pub(crate) struct Schedule {
     pub(super) member: usize,
     /// A receive or a copy may be given fewer bytes than it has room for. None of them is passed on.
     pub(super) is_loose: bool,
+    pub is_aside: bool,
     /// Memory that steps point into. Its type gives it the alignment of any C scalar.
     scratch: SmallVec<[Vec<MaybeUninit<u128>>; 2]>,
 }
@@ -82,7 +83,7 @@ impl Schedule {
     pub fn number(&mut self, core: &mut Core, flow: FlowId) {
         for step in &mut self.steps {
             if let Step::Transfer(transfer) = step {
-                transfer.tag = core.number_message(flow, transfer.peer, transfer.way);
+                transfer.tag = core.number_message(flow, transfer.peer, self.is_aside, transfer.way);
             }
         }
     }
@@ -103,8 +104,14 @@ impl<'a> Plan<'a> {
     #[inline]
     pub fn new(group: &'a Group, operation: Option<Operation>) -> Plan<'a> {
         let (size, me) = (group.size(), group.index());
-        let schedule =
-            Schedule { steps: Vec::with_capacity(8), operation, member: me, is_loose: false, scratch: SmallVec::new() };
+        let schedule = Schedule {
+            steps: Vec::with_capacity(8),
+            operation,
+            member: me,
+            is_loose: false,
+            is_aside: false,
+            scratch: SmallVec::new(),
+        };
         Plan { group, size, me, schedule, error: None, transfers: 0 }
     }
 

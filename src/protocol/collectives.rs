@@ -85,14 +85,15 @@ impl Collectives {
 impl Core {
     /// The tag of the next message that a collective on this flow plans to send to `peer`, or to receive from it.
     ///
-    /// Both ends plan their collectives in the same order, so they count alike, whatever groups share the flow.
+    /// Both ends plan their collectives in the same order, so they count alike, whatever groups share the flow. Those
+    /// set `aside` have an order of their own.
     #[inline]
-    pub fn number_message(&mut self, flow: FlowId, peer: PeerId, way: Way) -> u64 {
+    pub fn number_message(&mut self, flow: FlowId, peer: PeerId, aside: bool, way: Way) -> u64 {
         let state = &mut self.peers[peer as usize];
         let stream = state.stream_of(self.flows[flow].label);
-        let numbered = &mut state.streams[stream as usize].numbered[way as usize];
+        let numbered = &mut state.streams[stream as usize].numbered[usize::from(aside)][way as usize];
         *numbered += 1;
-        Channel::Collective.matched_part(*numbered)
+        Channel::Collective.matched_part(*numbered << 1 | u64::from(aside))
     }
 
     /// Adds a collective, which the caller has claimed, and the request that stands for it.

@@ -28,8 +28,8 @@ pub(super) struct Stream {
     /// Numbers are given as envelopes leave, so a cancelled send leaves no gap.
     pub next_seq: u32,
     pub expected_seq: u32,
-    /// By way: how many messages collectives have been planned with.
-    pub numbered: [u64; 2],
+    /// By order of collectives, and then by way: how many messages have been planned.
+    pub numbered: [[u64; 2]; 2],
     /// The head is never a cancelled send.
     queue: VecDeque<Queued>,
     /// The order and class of each queued message that outranks all behind it. The first outranks the whole queue.

@@ -186,6 +186,12 @@ impl<'g> Collective<'g> {
         })
     }
 
+    /// Puts it in the flow's second order, as all its members must. Those there need not be ordered against the others.
+    pub fn aside(mut self) -> Self {
+        self.schedule.is_aside = true;
+        self
+    }
+
     /// Runs it to its end.
     ///
     /// # Safety

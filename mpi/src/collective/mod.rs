@@ -41,12 +41,13 @@ impl Form<'_> {
         match self {
             // SAFETY: see above.
             Form::Blocking => Ok(unsafe { collective.run() }?),
+            // The standard orders these against the blocking ones. Other libraries do not, and some programs forget to.
             Form::Started(request) => {
                 // SAFETY: see above.
-                request::give(request, comm.clone(), Activity::of(unsafe { collective.start() }?))
+                request::give(request, comm.clone(), Activity::of(unsafe { collective.aside().start() }?))
             }
             Form::Persistent(info, request) => {
-                let persistent = collective.persist();
+                let persistent = collective.aside().persist();
                 info.get_optional()?;
                 request::give_persistent(request, comm.clone(), move |_| {
                     // SAFETY: see above, and only a request that is inactive is started.

@@ -89,7 +89,7 @@ pub fn comm_idup_with_info(old: Handle<Comm>, info: Handle<Info>, new: Out<Comm>
     let buffer = Buffer::new(label.as_mut_ptr().cast(), size_of::<u32>());
     let agreeing = raw::Collective::allreduce(old.peers()?, None, buffer, Op::<u32>::max().into())?;
     // SAFETY: the activity keeps the label until the collective is over.
-    let activity = Activity::of(unsafe { agreeing.start() }?).finishing({
+    let activity = Activity::of(unsafe { agreeing.aside().start() }?).finishing({
         let (comm, old) = (comm.clone(), old.clone());
         move || comm.bind(label[0], lease, Some(old.peers()?))
     });

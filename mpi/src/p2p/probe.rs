@@ -1,11 +1,14 @@
 //! Probes, matched probes, and the receiving of what those have matched.
 
+use std::time::Duration;
+
 use parking_lot::Mutex;
 use stratos::raw;
 
 use super::receive::{Pattern, status_of};
 use crate::comm::Comm;
 use crate::datatype::{self, Datatype};
+use crate::lifetime;
 use crate::prelude::*;
 use crate::request::{self, Activity, Request};
 use crate::status::{Status, StatusOut};
@@ -88,8 +91,14 @@ fn start(
         let buffer = datatype::describe(buf, count.count()?, datatype)?;
         Handle::free(place)?;
         let claimed = message.claimed.lock().take().expect("a message's one handle is freed once");
+        let (session, from) = (lifetime::session()?, claimed.status().peer());
         // SAFETY: see the module above.
-        Ok(Activity::transfers(Some(unsafe { raw::irecv_claimed(claimed, buffer) }?), None))
+        let receive = unsafe { raw::irecv_claimed(claimed, buffer) }?;
+        // Other libraries copy a message from oneself here and now, and programs have come to count on that.
+        if from.rank() == Some(session.rank()) {
+            receive.wait_timeout(session, Duration::MAX);
+        }
+        Ok(Activity::transfers(Some(receive), None))
     };
     post().map(|activity| (message.comm.clone(), activity)).map_err(|error: Error| error.on(&message.comm))
 }

@@ -174,6 +174,17 @@ static void synchronous_sends_and_a_barrier_detect_the_end(void) {
     CHECK_EQ(heard, size - rank);
 }
 
+/* The standard forbids this, but other libraries allow it. */
+static void a_blocking_collective_may_pass_a_started_one(void) {
+    int sum = 1;
+    MPI_Request request;
+    if (rank != 0) MPI_Barrier(WORLD);
+    MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, WORLD, &request);
+    if (rank == 0) MPI_Barrier(WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK_EQ(sum, size);
+}
+
 int main(int argc, char **argv) {
     start(argc, argv);
     RUN(nobody_leaves_a_barrier_before_the_last_has_come);
@@ -185,5 +196,6 @@ int main(int argc, char **argv) {
     RUN(a_collective_never_takes_a_users_message);
     RUN(a_collective_advances_inside_other_calls);
     RUN(synchronous_sends_and_a_barrier_detect_the_end);
+    RUN(a_blocking_collective_may_pass_a_started_one);
     return finish();
 }
