@@ -86,6 +86,7 @@ programs! { plain, JOBS;
     qos_keys unsupported
 }
 programs! { plain, SEVERAL; background overtaking }
+programs! { plain, &[(2, "shm"), (2, "tcp")]; huge }
 
 #[test]
 fn recycling() {
