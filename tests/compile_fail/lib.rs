@@ -258,7 +258,7 @@ cases! {
         let _op = either!({ Op::new(move |a: u8, b| a + b + bias) } or { Op::new(|a: u8, b| a + b + bias) });
     }
 
-    an_operation_has_the_type_of_the_elements, E0271 {
+    an_operation_has_the_type_of_the_elements, E0308 {
         let (group, mut buffer) = (Group::all(&flow)?, [0_u8; 4]);
         group.allreduce_in_place(&mut buffer, either!({ Op::<u8>::sum() } or { Op::<u32>::sum() })).run()?;
     }

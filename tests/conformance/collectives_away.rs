@@ -3,6 +3,7 @@
 use std::sync::{Arc, Barrier, mpsc};
 use std::time::Duration;
 
+use stratos::raw::{self, Buffer};
 use stratos::{Group, Op, Qos};
 
 use crate::collectives::{start_sum, sum_of, world};
@@ -54,13 +55,19 @@ fn a_wait_that_begins_while_the_thread_is_in_an_operation_ends(job: Job) {
         });
         let world = world(me);
         if me.leads() {
-            let request = world.reduce(0, vec![1], vec![0], slow.clone()).start()?;
+            // It is persistent, since the thread would otherwise release the lock once more, to drop the operation.
+            let mut value = 1_u64;
+            let output = Buffer::new((&raw mut value).cast(), 8);
+            let persistent = raw::Collective::reduce(&world, 0, None, output, slow.into())?.persist();
+            // SAFETY: `value` is left alone until the wait.
+            let request = unsafe { persistent.start() }?;
             me.meet_idle();
             entered.wait();
-            assert_eq!(request.wait()?.1.1, [3]);
+            request.wait(&me.session)?;
+            assert_eq!(value, 3);
         } else {
             me.meet_idle();
-            world.reduce(0, &[2], &mut [], slow.clone()).run()?;
+            world.reduce(0, &[2], &mut [], slow).run()?;
         }
         me.meet_idle();
         Ok(())
