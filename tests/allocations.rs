@@ -79,8 +79,12 @@ impl End {
     }
 
     /// Goes through the states that the scheduling of the threads might otherwise bring about only after the warm-up:
-    /// several unexpected messages at once, and a wait that sleeps.
+    /// several unexpected messages at once, a wait that sleeps, and a sleep on a lock that another thread holds.
     fn warm_rare_states(&self) -> Result<()> {
+        // A thread's first such sleep, on any lock, gives it a place in parking_lot's table.
+        let lock = parking_lot::Mutex::new(());
+        let _held = lock.lock();
+        assert!(lock.try_lock_for(Duration::from_millis(1)).is_none());
         (0..4).try_for_each(|tag| self.flow.send(self.peer, tag, &tag))?;
         self.flow.probe(self.peer, 3)?;
         (0..4).try_for_each(|tag| self.receive(Some(tag)).map(drop))?;
