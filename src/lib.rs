@@ -43,6 +43,9 @@ mod engine;
 mod envelope;
 mod error;
 mod flow;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod key;
 mod launch;
 mod message;

@@ -20,6 +20,9 @@
 
 mod cursor;
 mod driver;
+#[cfg(any(all(test, not(loom)), fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod link;
 pub mod local;
 mod profile;

@@ -12,8 +12,11 @@ mod collectives;
 mod credit;
 mod departure;
 mod flows;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 pub(crate) mod handshake;
 mod inbound;
+mod invariants;
 mod matching;
 mod outbound;
 mod peer;

@@ -1,0 +1,1 @@
+//! The body of the fuzz target for rings.

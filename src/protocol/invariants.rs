@@ -1,0 +1,1 @@
+//! What holds of the core between any two calls.
