@@ -64,6 +64,7 @@ PARTS := header launchers yardstick slurm mpi4py rsmpi
 
 test-interop: $(VENV)/installed
 	@[ "$$(id -u)" = 0 ] || { echo "These tests need root, for the network namespaces that they run in." >&2; exit 1; }
+	@command -v micromamba >/dev/null || { echo "These tests need micromamba, to install MPICH." >&2; exit 1; }
 	@scripts/install-packages g++ hostname iproute2 munge slurm-client slurmctld slurmd $(RSMPI_PACKAGES)
 	$(MAKE) install PREFIX=target/interop DESTDIR=
 	STRATOS_PREFIX=target/interop PYTHONDONTWRITEBYTECODE=1 $(VENV)/bin/pytest $(PARTS:%=tests/interop/test_%.py)

@@ -131,8 +131,8 @@ impl Session {
     /// Collectives under way are given up. Sends
     /// that have been started are delivered, and then each peer sees that this one has left. A large message has to be
     /// received for that, so closing waits, up to the [time limit](Builder::close_timeout). It waits beyond
-    /// that only for a peer that has been stopped in the middle of a copy to or from this process's memory, and as long again
-    /// for a callback that the progress thread is running.
+    /// that only for a peer that has been stopped in the middle of a copy to or from this process's memory, for a
+    /// reduction's operation that another thread is in, and as long again for a callback that the progress thread is running.
     pub fn close(&self) -> Result<()> {
         self.shared.job.note_closed();
         self.shared.close()

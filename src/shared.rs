@@ -224,7 +224,11 @@ impl Shared {
         engine.stop_background();
         engine.begin_close();
         let unfinished = !self.wait(&mut engine, Some(self.close_timeout), Engine::finish_close) && engine.abort();
-        self.wait(&mut engine, None, Engine::finish_close);
+        // Another thread may be copying or combining in a collective's buffers. This one cannot wait for itself.
+        let inside = collective::is_in_operation();
+        self.wait(&mut engine, None, |engine| {
+            engine.finish_close() && (inside || engine.core.requests.collectives.is_empty())
+        });
         while run_callbacks(&mut engine) {}
         drop(engine);
         self.join_thread();

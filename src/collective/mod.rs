@@ -29,3 +29,4 @@ pub use self::op::{Integer, Number, Op};
 pub use self::operation::Operation;
 pub(crate) use self::run::{Run, resume, start};
 pub(crate) use self::schedule::{Plan, Schedule};
+pub(crate) use self::step::is_in_operation;

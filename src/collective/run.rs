@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::failure::Failure;
 use super::schedule::{Schedule, Step};
-use super::step::compute;
+use super::step::{UNDER_LOCK, compute};
 use crate::data::Layout;
 use crate::engine::{self, Guard};
 use crate::protocol::{CollectiveId, FlowId, Notify, RequestId};
@@ -37,12 +37,18 @@ pub(crate) unsafe fn start(engine: &mut Guard<'_>, flow: FlowId, schedule: &Arc<
     Ok(Run::new(flow, schedule.clone(), 0, None).begin(engine, false))
 }
 
-/// Advances the collectives that are due now.
+/// Advances the collectives that are due now. They share one slice of work, which the highest have first.
 pub(crate) fn resume(engine: &mut Guard<'_>) {
+    let mut budget = slice(engine);
+    engine.core.sort_due_collectives();
     for _ in 0..engine.core.requests.collectives.due() {
         let Some((id, run)) = engine.core.requests.collectives.claim() else { return };
-        run.advance(engine, id, true);
+        run.advance(engine, id, true, &mut budget);
     }
+}
+
+fn slice(engine: &Guard<'_>) -> usize {
+    if engine.core.has_qos_open() { TIGHT_SLICE } else { LOOSE_SLICE }
 }
 
 impl Run {
@@ -53,13 +59,13 @@ impl Run {
 
     pub(super) fn begin(self, engine: &mut Guard<'_>, waits: bool) -> RequestId {
         let (id, request) = engine.core.post_collective(self.flow);
-        Box::new(self).advance(engine, id, waits);
+        let mut budget = slice(engine);
+        Box::new(self).advance(engine, id, waits, &mut budget);
         request
     }
 
-    /// Goes on until it has to wait, has done about a slice of work, or is over. It may release the lock on the way.
-    fn advance(mut self: Box<Run>, engine: &mut Guard<'_>, id: CollectiveId, waits: bool) {
-        let mut budget = if engine.core.has_qos_open() { TIGHT_SLICE } else { LOOSE_SLICE };
+    /// Goes on until it has to wait, has spent `budget`, or is over. It may release the lock on the way.
+    fn advance(mut self: Box<Run>, engine: &mut Guard<'_>, id: CollectiveId, waits: bool, budget: &mut usize) {
         loop {
             self.read_inbox(engine, id);
             if self.give_up(engine) {
@@ -80,7 +86,8 @@ impl Run {
                         Err(error) => self.failure = Failure::of(&self.schedule, transfer, Err(error)),
                     }
                 }
-                Some(_) if budget == 0 => {
+                // A short step costs less than to come back for it.
+                Some(step) if *budget == 0 && step.work() > UNDER_LOCK => {
                     collectives.park(id, self);
                     return collectives.wake(id);
                 }
@@ -89,10 +96,10 @@ impl Run {
                         (Step::Combine { .. }, Some(operation)) => operation.element,
                         _ => 1,
                     };
-                    let len = budget.next_multiple_of(unit).min(step.work() - self.computed);
+                    let len = UNDER_LOCK.max(*budget).next_multiple_of(unit).min(step.work() - self.computed);
                     // SAFETY: the promise made to `run` or `start`.
                     self.failure = unsafe { compute(engine, &self.schedule, step, self.computed, len) }.err();
-                    (budget, self.computed) = (budget.saturating_sub(len), self.computed + len);
+                    (*budget, self.computed) = (budget.saturating_sub(len), self.computed + len);
                     if self.computed < step.work() {
                         continue;
                     }

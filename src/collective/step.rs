@@ -1,5 +1,6 @@
 //! Taking one step.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::failure::Failure;
@@ -10,7 +11,16 @@ use crate::protocol::{Channel, FlowId, Pattern, RequestId, SendOptions, Sink, Wa
 use crate::{Error, Result};
 
 /// Up to this many bytes are copied or combined under the lock, which costs about as much to release and take again.
-const UNDER_LOCK: usize = 1 << 10;
+pub(super) const UNDER_LOCK: usize = 1 << 10;
+
+thread_local! {
+    static IN_OPERATION: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this thread is inside an operation of the program's.
+pub(crate) fn is_in_operation() -> bool {
+    IN_OPERATION.get()
+}
 
 impl Step {
     /// The bytes that it copies or combines.
@@ -45,7 +55,12 @@ pub(super) unsafe fn compute(
         _ => unreachable!("only copies and combinations are work"),
     });
     let outcome = match operation {
-        Some(operation) if !operation.is_plain() => engine.away(|| catch_unwind(work).map_err(drop)),
+        Some(operation) if !operation.is_plain() => engine.away(|| {
+            let outer = IN_OPERATION.replace(true);
+            let outcome = catch_unwind(work).map_err(drop);
+            IN_OPERATION.set(outer);
+            outcome
+        }),
         _ if len > UNDER_LOCK => engine.unlocked(|| catch_unwind(work).map_err(drop)),
         _ => catch_unwind(work).map_err(drop),
     };

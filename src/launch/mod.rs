@@ -108,9 +108,13 @@ extern "C" fn leave(_: *mut c_void, status: c_int) {
     {
         // The process is ending, and nobody is left to tell of an error.
         if cfg!(target_env = "gnu") && status != 0 && launcher.unclosed.load(Relaxed) > 0 {
-            output::flush();
+            let flushed = output::flush(PATIENCE);
             // Hydra overlooks a connection that it finds closed only after it has seen the exit.
             let _ = pmi.0.hang_up(PATIENCE);
+            if !flushed {
+                // SAFETY: it has no conditions. The rest of `exit` would wait for the flush that is stuck.
+                unsafe { libc::_exit(status) }
+            }
         } else {
             let _ = pmi.0.finalize();
         }
@@ -136,7 +140,7 @@ impl Job {
 
     pub fn abort(&self, code: i32) -> ! {
         let status = if code != 0 && code as u8 == 0 { 1 } else { code as u8 };
-        output::flush();
+        output::flush(PATIENCE);
         if let Some((launcher, _)) = self.launcher
             && let Some(mut pmi) = launcher.pmi.try_lock_for(PATIENCE)
         {

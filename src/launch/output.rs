@@ -4,14 +4,35 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::FileTypeExt;
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
-/// Flushes Rust's stdout and all of C's streams.
-pub(super) fn flush() {
-    let _ = io::stdout().flush();
-    // SAFETY: a null stream stands for all of them.
-    unsafe { libc::fflush(ptr::null_mut()) };
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+}
+
+/// Flushes Rust's stdout and all of C's streams. Gives false if that takes longer than `limit`.
+///
+/// Another thread may hold a stream's lock for ever, as one that reads stdin does. So each flush has a thread.
+pub(super) fn flush(limit: Duration) -> bool {
+    let flushes: [fn(); 3] = [
+        || _ = io::stdout().flush(),
+        // SAFETY: the C library's own stream.
+        || _ = unsafe { libc::fflush(stdout) },
+        // SAFETY: a null stream stands for all of them.
+        || _ = unsafe { libc::fflush(ptr::null_mut()) },
+    ];
+    let (running, all_ended) = mpsc::channel::<()>();
+    for flush in flushes {
+        let running = running.clone();
+        let _ = thread::Builder::new().spawn(move || {
+            flush();
+            drop(running);
+        });
+    }
+    drop(running);
+    all_ended.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Disconnected)
 }
 
 /// Waits, up to `limit`, for the launcher to read what has been written. Hydra drops the rest when it gets an abort.

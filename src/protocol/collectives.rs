@@ -1,5 +1,6 @@
 //! What the core knows of collectives: which of them can go on, and the numbers of their messages.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use slotmap::SlotMap;
@@ -18,6 +19,7 @@ slotmap::new_key_type! {
 /// What has happened to a collective.
 pub(crate) struct Inbox {
     request: RequestId,
+    flow: FlowId,
     /// `None` while a thread is advancing it.
     run: Option<Box<Run>>,
     is_due: bool,
@@ -37,6 +39,10 @@ impl Collectives {
     #[inline]
     pub fn due(&self) -> usize {
         self.due.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.table.is_empty()
     }
 
     pub fn inbox(&mut self, id: CollectiveId) -> &mut Inbox {
@@ -100,10 +106,19 @@ impl Core {
     pub fn post_collective(&mut self, flow: FlowId) -> (CollectiveId, RequestId) {
         let status = Status { peer: self.peer_handle(SELF), tag: 0, len: 0 };
         let request = self.new_request(flow, status, Layout::default(), Stage::Matched);
-        let inbox = Inbox { request, run: None, is_due: false, transfers: 0, ended: Vec::new(), cancelled: false };
+        let inbox =
+            Inbox { request, flow, run: None, is_due: false, transfers: 0, ended: Vec::new(), cancelled: false };
         let id = self.requests.collectives.table.insert(inbox);
         self.requests.get(request).stage = Stage::Collective(id);
         (id, request)
+    }
+
+    /// Puts the due collectives of higher flows first.
+    pub fn sort_due_collectives(&mut self) {
+        let Collectives { table, due } = &mut self.requests.collectives;
+        if due.len() > 1 && self.flows.ceiling().is_open() {
+            due.make_contiguous().sort_by_key(|&id| Reverse(self.flows[table[id].flow].standing()));
+        }
     }
 
     /// Has a send or a receive report to a collective, as one of its steps.

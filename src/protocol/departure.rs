@@ -106,6 +106,13 @@ impl Core {
         let state = &mut self.peers[peer as usize];
         let old = std::mem::replace(state, PeerState::new(state.handle, &self.strategy));
         (state.gone, state.accounts, state.starved) = (Some(error.clone()), old.accounts, old.starved);
+        // Collectives that are yet to start find what the peer has left for them by its number.
+        if state.holds_messages() {
+            for stream in old.streams.iter().filter(|stream| stream.numbered != [[0; 2]; 2]) {
+                let kept = state.stream_of(stream.label);
+                state.streams[kept as usize].numbered = stream.numbered;
+            }
+        }
         for lane in Lane::BOTH {
             self.peers[peer as usize].accounts[lane as usize].close(&mut self.pools[lane as usize]);
             (0..self.starved[lane as usize].len()).for_each(|_| self.feed_starved(lane));

@@ -101,6 +101,11 @@ impl FlowState {
         self.settings.grade
     }
 
+    /// The highest that its messages can stand.
+    pub fn standing(&self) -> Standing {
+        self.reach.unwrap_or(Class::PLAIN.standing())
+    }
+
     /// The class of a message that may have a priority of its own.
     #[inline]
     pub fn class(&self, strategy: &Strategy, tag: u64, len: usize, own: Option<i32>) -> Class {

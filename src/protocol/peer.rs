@@ -169,6 +169,11 @@ impl PeerState {
         self.by_label.get(&label).copied()
     }
 
+    /// Whether the session holds messages of the peer's that no receive has taken.
+    pub fn holds_messages(&self) -> bool {
+        self.accounts.iter().any(|account| account.held().1 > 0)
+    }
+
     /// Whether records for the peer have yet to reach the driver.
     pub fn owes_records(&self) -> bool {
         self.link.busy[Lane::Express as usize] || !self.control[Lane::Express as usize].is_empty()

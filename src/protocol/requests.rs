@@ -37,6 +37,8 @@ pub(super) struct Request {
     grade: Grade,
     /// Its scope or its handle has let go of it.
     half_free: bool,
+    /// It is over, and a completion queue has been told so.
+    in_queue: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -128,6 +130,7 @@ impl Requests {
             notify: Notify::Caller,
             grade,
             half_free: false,
+            in_queue: false,
         })
     }
 
@@ -153,7 +156,7 @@ impl Requests {
 
     /// Whether the request exists, and its end is for whoever tests or waits.
     pub fn is_held(&self, id: RequestId) -> bool {
-        self.table.get(id).is_some_and(|request| matches!(request.notify, Notify::Caller))
+        self.table.get(id).is_some_and(|request| matches!(request.notify, Notify::Caller) && !request.in_queue)
     }
 
     /// Whether the library has finished with the request's buffer.
@@ -199,6 +202,15 @@ impl Requests {
         }
     }
 
+    /// As `collect`, for a caller whose request may be a copy of one that a queue has.
+    #[inline]
+    pub fn collect_unqueued(&mut self, id: RequestId) -> Result<Status> {
+        if self.table.get(id).is_some_and(|request| request.in_queue) {
+            return Err(Error::invalid("the request is a copy of one that is in a queue already"));
+        }
+        self.collect(id).result
+    }
+
     /// A scoped request belongs to its handle and to its scope, which lets go once it is done. The last collects it.
     pub fn let_go(&mut self, id: RequestId) -> Option<Outcome> {
         std::mem::replace(&mut self.table.get_mut(id)?.half_free, true).then(|| self.collect(id))
@@ -232,7 +244,10 @@ impl Requests {
         match notify {
             Notify::Caller => {}
             Notify::Nobody => drop(self.collect(id)),
-            Notify::Queue(queue, number) => self.push_to_queue(queue, number),
+            Notify::Queue(queue, number) => {
+                self.table.get_mut(id).into_iter().for_each(|request| request.in_queue = true);
+                self.push_to_queue(queue, number);
+            }
             Notify::Callback(callback) => {
                 let outcome = self.collect(id);
                 self.push_callback(callback, outcome);

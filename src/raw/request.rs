@@ -81,7 +81,7 @@ impl Request {
     pub fn try_wait(self, session: &Session) -> Option<Result<Status>> {
         let (mut engine, id) = (session.shared.lock(), self.id(session));
         let over = session.shared.test(&mut engine, |engine| engine.core.requests.is_done(id));
-        over.then(|| engine.core.requests.collect(id).result)
+        over.then(|| engine.core.requests.collect_unqueued(id))
     }
 
     /// As [`crate::Request::wait`].

@@ -200,3 +200,22 @@ fn several_die_and_cancel_among_many_collectives() {
         flights.iter().for_each(Flight::check_untouched);
     }
 }
+
+#[test]
+#[timeout(60_000)]
+fn what_a_root_broadcast_before_it_left_comes_in_order() {
+    for before_it_leaves in 0..=3 {
+        let rig = Rig::new(2).linked();
+        let values = [100_u32, 200, 300];
+        values.into_iter().for_each(|mut value| rig.world[0].broadcast(0, &mut value).run().unwrap());
+        for (index, expected) in values.into_iter().enumerate() {
+            if index == before_it_leaves {
+                rig.session(0).close().unwrap();
+                rig.cluster.run();
+            }
+            let mut value = 0;
+            rig.world[1].broadcast(0, &mut value).run().unwrap();
+            assert_eq!(value, expected);
+        }
+    }
+}

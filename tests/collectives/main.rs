@@ -4,6 +4,7 @@ mod abandoning;
 mod area;
 mod arguments;
 mod case;
+mod closing;
 mod costs;
 mod failure;
 mod groups;

@@ -1,8 +1,8 @@
 //! A collective has the QoS of its flow.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use ntest::timeout;
@@ -112,4 +112,34 @@ fn a_long_combination_is_cut_into_slices_with_polls_between_them() {
         }
         assert_eq!(most, slice);
     }
+}
+
+#[test]
+#[timeout(300_000)]
+fn combinations_share_one_slice_and_the_highest_has_it_first() {
+    let (rig, log) = (Rig::new(2).linked(), Arc::new(Mutex::new(Vec::new())));
+    let mut requests = Vec::new();
+    for (label, level) in [(1, Priority::LOW), (2, Priority::NORMAL), (3, Priority::HIGH)] {
+        let (groups, log) = (rig.all(label, Qos::priority(level)), log.clone());
+        let logging = Op::new(move |_: [u8; KIB], into| {
+            log.lock().unwrap().push(label);
+            into
+        });
+        for (member, op) in [(0, logging), (1, Op::new(|_, into| into))] {
+            requests
+                .push(groups[member].allreduce_in_place(vec![[0; KIB]; 2 * KIB], op.commutative()).start().unwrap());
+        }
+    }
+    rig.cluster.set_paused(0, true);
+    let (mut most, mut ends) = (0, Vec::new());
+    while ends.len() < 3 * KIB {
+        rig.session(0).progress();
+        let combined = std::mem::take(&mut *log.lock().unwrap());
+        most = most.max(combined.len());
+        ends.extend(combined);
+        rig.cluster.run_for(Duration::from_micros(200));
+    }
+    assert_eq!(most, 16);
+    let last = |label| ends.iter().rposition(|&other| other == label);
+    assert!(last(3) < last(2) && last(2) < last(1));
 }

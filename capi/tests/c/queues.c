@@ -84,6 +84,21 @@ static void cancelling_picks_by_token(void) {
     stratos_queue_free(queue);
 }
 
+static void a_copy_cannot_take_an_outcome_from_a_queue(void) {
+    stratos_queue *queue = new_queue(session);
+    stratos_request request;
+    uint64_t token;
+    OK(stratos_irecv(flow, previous, 0, NULL, 0, &request));
+    OK(stratos_cancel(session, &request));
+    stratos_request copy = request;
+    OK(stratos_queue_push(queue, &request, 7));
+    REFUSED("copy", stratos_release(session, &copy));
+    REFUSED("copy", stratos_wait(session, &copy, NULL));
+    GIVES(STRATOS_ERR_CANCELLED, stratos_queue_wait(queue, &token, NULL));
+    CHECK(token == 7);
+    stratos_queue_free(queue);
+}
+
 struct intruder {
     stratos_queue *queue;
     stratos_flow *flow;
@@ -117,5 +132,6 @@ void test_queues(void) {
     RUN(requests_come_out_as_they_end);
     RUN(sends_come_out_too_and_outlive_their_queue);
     RUN(cancelling_picks_by_token);
+    RUN(a_copy_cannot_take_an_outcome_from_a_queue);
     RUN(a_callback_cannot_enter_the_queue_that_waits);
 }
