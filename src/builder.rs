@@ -50,6 +50,7 @@ pub struct Builder {
     listen: Option<SocketAddr>,
     key: Option<Key>,
     close_timeout: Option<Duration>,
+    peer_timeout: Option<Duration>,
     progress_thread: Option<ProgressThread>,
 }
 
@@ -113,6 +114,12 @@ impl Builder {
         self
     }
 
+    /// Caps the length of a message for which [`recv_vec`](crate::Flow::recv_vec) allocates. The default is 1 GiB.
+    pub fn allocation_limit(mut self, bytes: usize) -> Builder {
+        self.limits.allocation = bytes;
+        self
+    }
+
     /// Restricts the drivers to a list such as `"shm,tcp"`. It overrides the variable `STRATOS_DRIVERS`.
     pub fn drivers(self, names: &str) -> Builder {
         Builder { drivers: Some(names.into()), ..self }
@@ -124,7 +131,8 @@ impl Builder {
         Builder { listen: Some(address), ..self }
     }
 
-    /// Sets the key that peers must have. The default is the job's under a launcher, and otherwise a new one.
+    /// Sets the key that peers must have. The default is the one in the file that the variable `STRATOS_KEY_FILE`
+    /// names, or else the job's under a launcher, or else a new one.
     pub fn key(self, key: Key) -> Builder {
         Builder { key: Some(key), ..self }
     }
@@ -132,6 +140,14 @@ impl Builder {
     /// Sets how long closing waits for unfinished transfers. The default is 30 s.
     pub fn close_timeout(self, limit: Duration) -> Builder {
         Builder { close_timeout: Some(limit), ..self }
+    }
+
+    /// Sets the time within which a peer fails once its host has fallen silent, from 2 s to a day. The default is 30 s.
+    /// It overrides the variable `STRATOS_PEER_TIMEOUT`, which is in seconds.
+    ///
+    /// It is the host's kernel that answers, so a peer that is busy or stopped does not fail.
+    pub fn peer_timeout(self, limit: Duration) -> Builder {
+        Builder { peer_timeout: Some(limit), ..self }
     }
 
     /// Places the progress thread, or turns it off. It overrides the variable `STRATOS_PROGRESS`.
@@ -153,6 +169,9 @@ impl Builder {
         let thread = self
             .progress_thread
             .map_or_else(ProgressThread::from_env, |thread| thread.check("the progress thread's setting"))?;
+        if self.key.is_none() {
+            self.key = Key::from_env()?;
+        }
         let (rules, drivers) = (self.rules()?, self.start_drivers()?);
         let address = Address::new(random_bytes()?, &drivers);
         let (job, key) = match launcher {
@@ -170,13 +189,16 @@ impl Builder {
         let descriptors = drivers.iter().filter_map(|driver| driver.descriptor()).map(|fd| fd.try_clone_to_owned());
         let descriptors = descriptors.collect::<io::Result<_>>();
         let core = Core::new(rules, self.limits, clock, u32::from_ne_bytes(random_bytes()?));
-        let engine = Engine::new(core, drivers, Identity { id: address.id, job: job.id, rank: job.rank }, key.clone());
+        let engine =
+            Engine::new(core, drivers, Identity { id: address.id, job: job.id, rank: job.rank }, key.clone(), job.size);
         let this = engine.core.peer_handle(SELF);
         let server = descriptors.and_then(|descriptors| Server::new(engine, descriptors));
-        let server = Arc::new(server.map_err(|error| Error::system("make a session", error))?);
+        let server = Arc::new(server.map_err(|error| Error::io("make a session", error))?);
         let thread = thread.start(&server)?.into();
         let close_timeout = self.close_timeout.unwrap_or(Duration::from_secs(30));
-        Ok(Session { shared: Arc::new(Shared { server, thread, address, key, this, job, close_timeout, world }) })
+        let generation = stratos_drivers::generation();
+        let shared = Shared { server, thread, address, key, this, job, close_timeout, world, generation };
+        Ok(Session { shared: Arc::new(shared) })
     }
 
     pub(crate) fn rules(&mut self) -> Result<Rules> {
@@ -212,16 +234,27 @@ impl Builder {
             let known = DRIVERS.join(", ");
             return Err(Error::invalid(format!("unknown driver {unknown:?} in {source}; the known ones are {known}")));
         }
-        let listen = self.listen.map_or_else(default_listen, Ok)?;
+        let (listen, patience) = (self.listen.map_or_else(default_listen, Ok)?, peer_timeout(self.peer_timeout)?);
         let wanted = DRIVERS.into_iter().filter(|&driver| names.is_empty() || names.iter().any(|name| name == driver));
         let start = |name| match name {
-            "shm" => Shm::new().map(|shm| Box::new(shm) as _).map_err(|error| Error::system("start shm", error)),
-            _ => Tcp::new(listen)
+            "shm" => Shm::new().map(|shm| Box::new(shm) as _).map_err(|error| Error::io("start shm", error)),
+            _ => Tcp::new(listen, patience)
                 .map(|tcp| Box::new(tcp) as _)
-                .map_err(|e| Error::system(format!("listen at {listen}"), e)),
+                .map_err(|e| Error::io(format!("listen at {listen}"), e)),
         };
         wanted.map(start).collect()
     }
+}
+
+fn peer_timeout(setting: Option<Duration>) -> Result<Duration> {
+    let variable = env::var_os("STRATOS_PEER_TIMEOUT").unwrap_or_default().to_string_lossy().trim().to_owned();
+    let (seconds, shown) = match setting {
+        Some(limit) => (Some(limit.as_secs_f64()), format!("the peer timeout is {limit:?}")),
+        None if variable.is_empty() => return Ok(Duration::from_secs(30)),
+        None => (variable.trim_end_matches(['s', ' ']).parse().ok(), format!("STRATOS_PEER_TIMEOUT is {variable:?}")),
+    };
+    let seconds = seconds.filter(|seconds| (2.0..=86_400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or_else(|| Error::invalid(format!("{shown}, not from 2 to 86400 seconds")))
 }
 
 /// The list lets one setting serve hosts whose cards have different names.
@@ -231,7 +264,7 @@ fn default_listen() -> Result<SocketAddr> {
     if wanted.is_empty() {
         return Ok((Ipv4Addr::UNSPECIFIED, 0).into());
     }
-    let present = tcp::interfaces().map_err(|error| Error::system("list the interfaces", error))?;
+    let present = tcp::interfaces().map_err(|error| Error::io("list the interfaces", error))?;
     let found = wanted.iter().find_map(|wanted| present.iter().find(|(name, _)| name == wanted));
     found.map(|&(_, ip)| (ip, 0).into()).ok_or_else(|| {
         let names: Vec<_> = present.iter().map(|(name, _)| name).collect();

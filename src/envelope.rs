@@ -8,16 +8,22 @@ pub struct Peer {
     /// Tells the peers of different sessions apart.
     pub(crate) session: u32,
     pub(crate) index: u32,
+    /// Its rank, or `OUTSIDER` and its serial number.
     pub(crate) rank: u32,
 }
 
 impl Peer {
-    pub(crate) const NO_RANK: u32 = u32::MAX;
+    pub(crate) const OUTSIDER: u32 = 1 << 31;
+
+    /// Counts the peers from outside the job, from 1, as the session has met them.
+    pub(crate) fn serial(self) -> Option<u32> {
+        self.rank.checked_sub(Peer::OUTSIDER)
+    }
 
     /// Its rank, if it belongs to the same job as the session.
     #[inline]
     pub fn rank(self) -> Option<usize> {
-        (self.rank != Peer::NO_RANK).then_some(self.rank as usize)
+        (self.rank < Peer::OUTSIDER).then_some(self.rank as usize)
     }
 
     /// The peer as plain numbers, for a wrapper to keep. They mean nothing to another session.
@@ -35,9 +41,9 @@ impl Peer {
 
 impl fmt::Display for Peer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.rank() {
-            Some(rank) => write!(f, "rank {rank}"),
-            None => write!(f, "peer {}", self.index),
+        match self.serial() {
+            None => write!(f, "rank {}", self.rank),
+            Some(serial) => write!(f, "peer {serial}"),
         }
     }
 }

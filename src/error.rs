@@ -1,7 +1,7 @@
 //! What can go wrong.
 
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, io};
 
 use crate::{Peer, Status};
 
@@ -70,6 +70,14 @@ pub enum Error {
         message: Arc<str>,
     },
 
+    /// The call would pass a stated limit, and has done nothing.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Limit {
+        /// Which limit, and what to do about it.
+        message: Arc<str>,
+    },
+
     /// The launcher could not be talked to.
     #[error("{message}")]
     #[non_exhaustive]
@@ -91,6 +99,16 @@ impl Error {
     #[cold]
     pub(crate) fn invalid(problem: impl Into<Arc<str>>) -> Error {
         Error::Invalid { message: problem.into() }
+    }
+
+    #[cold]
+    pub(crate) fn limit(problem: impl Into<Arc<str>>) -> Error {
+        Error::Limit { message: problem.into() }
+    }
+
+    #[cold]
+    pub(crate) fn io(action: impl fmt::Display, cause: io::Error) -> Error {
+        Error::system(action, stratos_drivers::describe(&cause))
     }
 
     #[cold]

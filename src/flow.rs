@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use stratos_pioman::Waiter;
 
 use crate::data::{Held, Layout, layout_of_mut};
-use crate::engine::{self, Guard};
+use crate::engine::{self, Engine, Guard};
 use crate::protocol::{Channel, FlowId, Pattern, RequestId, Sink};
 use crate::shared::Shared;
 use crate::{
@@ -100,9 +100,10 @@ impl Flow {
         }
     }
 
-    /// Receives a message of any length into a new `Vec`.
+    /// Receives a message of unknown length into a new `Vec`.
     ///
-    /// If the length is no multiple of `T`'s, or memory is refused, that is an error and the message stays unreceived.
+    /// If the length is no multiple of `T`'s or is over the [limit](crate::Builder::allocation_limit), or if memory is
+    /// refused, that is an error and the message stays unreceived.
     pub fn recv_vec<T: Pod + Send>(
         &self,
         from: impl Into<PeerFilter>,
@@ -127,19 +128,19 @@ impl Flow {
 
     /// Waits for a message that such a receive would get, and gives its envelope. The message stays unreceived.
     pub fn probe(&self, from: impl Into<PeerFilter>, tag: impl Into<TagFilter>) -> Result<Status> {
-        let mut engine = self.shared.lock();
-        let pattern = self.reach(&mut engine, from.into(), tag.into())?;
+        let (from, tag, mut engine) = (from.into(), tag.into(), self.shared.lock());
+        self.reach(&mut engine, from);
         let waiter = Waiter { grade: engine.core.grade_of(self.id), ..Waiter::default() };
-        self.shared.wait_as(&mut engine, waiter, None, |engine| engine.core.probe(pattern) != Ok(None));
-        engine.core.probe(pattern).map(|found| found.expect("the wait ended on a message"))
+        self.shared.wait_as(&mut engine, waiter, None, |engine| self.look(engine, from, tag) != Ok(None));
+        self.look(&mut engine, from, tag).map(|found| found.expect("the wait ended on a message"))
     }
 
     /// As [`probe`](Flow::probe), but gives `None` rather than wait.
     pub fn try_probe(&self, from: impl Into<PeerFilter>, tag: impl Into<TagFilter>) -> Result<Option<Status>> {
-        let mut engine = self.shared.lock();
-        let pattern = self.reach(&mut engine, from.into(), tag.into())?;
-        self.shared.test(&mut engine, |engine| engine.core.probe(pattern) != Ok(None));
-        engine.core.probe(pattern)
+        let (from, tag, mut engine) = (from.into(), tag.into(), self.shared.lock());
+        self.reach(&mut engine, from);
+        self.shared.test(&mut engine, |engine| self.look(engine, from, tag) != Ok(None));
+        self.look(&mut engine, from, tag)
     }
 
     /// A matched probe: waits for a message and takes it, so that no other receive can. Its buffer is named afterwards.
@@ -168,18 +169,21 @@ impl Flow {
     }
 
     #[inline]
-    fn pattern(&self, engine: &Guard<'_>, from: PeerFilter, tag: TagFilter) -> Result<Pattern> {
+    fn pattern(&self, engine: &Engine, from: PeerFilter, tag: TagFilter) -> Result<Pattern> {
         let peer = from.0.map(|peer| engine.core.peer_id(peer)).transpose()?;
         Ok(Pattern { flow: self.id, channel: Channel::Program, peer, tag: tag.0 })
     }
 
     /// Opens the link to a probe's peer, so that its going is noticed.
-    fn reach(&self, engine: &mut Guard<'_>, from: PeerFilter, tag: TagFilter) -> Result<Pattern> {
-        let pattern = self.pattern(engine, from, tag)?;
-        if let (Some(peer), Ok(())) = (pattern.peer, engine.core.check_open(pattern.peer)) {
-            engine.reach(peer);
+    fn reach(&self, engine: &mut Engine, from: PeerFilter) {
+        if let Some(peer) = from.0.filter(|&peer| engine.core.check_peer(peer).is_ok()) {
+            engine.reach(peer.index);
         }
-        Ok(pattern)
+    }
+
+    fn look(&self, engine: &mut Engine, from: PeerFilter, tag: TagFilter) -> Result<Option<Status>> {
+        let pattern = self.pattern(engine, from, tag)?;
+        engine.core.probe(pattern)
     }
 
     /// # Safety
@@ -245,6 +249,9 @@ impl Clone for Flow {
 
 impl Drop for Flow {
     fn drop(&mut self) {
+        if self.shared.is_inherited() {
+            return;
+        }
         let mut engine = self.shared.lock();
         engine.core.release_flow(self.id);
         engine::flush_control(&mut engine);

@@ -31,6 +31,7 @@
 //! | reduce, broadcast, gather and the like | [`Group`] |
 //! | look before receiving | [`Flow::probe`], [`Flow::claim`] |
 //! | join processes started apart | [`Session::address`], [`Session::connect`] |
+//! | hear of peers that join, leave or fail | [`Session::events`] |
 //! | write a policy, and test it | [`policy`], [`sim`] |
 //! | wrap the library for C | [`raw`] |
 
@@ -42,6 +43,7 @@ mod data;
 mod engine;
 mod envelope;
 mod error;
+mod events;
 mod flow;
 mod key;
 mod launch;
@@ -67,6 +69,7 @@ pub use self::collective::{Collective, Group, Integer, Number, Op};
 pub use self::data::{Borrowed, Contiguous, Data, DataMut, Owned, Segments, Strided};
 pub use self::envelope::{Any, Peer, PeerFilter, Status, TagFilter};
 pub use self::error::{Error, Failed, Result};
+pub use self::events::{Event, Events};
 pub use self::flow::Flow;
 pub use self::key::Key;
 pub use self::message::Message;

@@ -66,7 +66,7 @@ impl Message {
 impl Drop for Message {
     /// Receives none of its bytes, which lets the sender complete.
     fn drop(&mut self) {
-        if self.arrival.is_none() {
+        if self.arrival.is_none() || self.flow.shared.is_inherited() {
             return;
         }
         // SAFETY: no buffer is lent.

@@ -105,6 +105,9 @@ impl<B, T> CompletionQueue<B, T> {
 
 impl<B, T> Drop for CompletionQueue<B, T> {
     fn drop(&mut self) {
+        if self.shared.is_inherited() {
+            return;
+        }
         let requests = &mut self.shared.lock().core.requests;
         for (_, (_, request, _)) in &self.pending {
             if let Started::Pending(id) = request.state {

@@ -205,7 +205,9 @@ impl<B> Future for Request<B> {
 impl<B> Drop for Request<B> {
     #[inline]
     fn drop(&mut self) {
-        if let (Started::Pending(id), Some(_)) = (&self.state, &self.buffer) {
+        if let (Started::Pending(id), Some(_)) = (&self.state, &self.buffer)
+            && !self.shared.is_inherited()
+        {
             let id = *id;
             self.forget_waker(id);
             (self.abandon)(self, id);

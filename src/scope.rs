@@ -91,7 +91,7 @@ impl Loans {
 impl Drop for Loans {
     fn drop(&mut self) {
         let requests = self.requests.get_mut();
-        if !requests.is_empty() {
+        if !requests.is_empty() && !self.shared.is_inherited() {
             let mut engine = self.shared.lock();
             self.shared.recall(&mut engine, requests);
             requests.iter().for_each(|&id| drop(engine.core.requests.let_go(id)));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::shared::Shared;
-use crate::{Address, Builder, Error, Flow, Key, Peer, Qos, Result, engine};
+use crate::{Address, Builder, Error, Events, Flow, Key, Peer, Qos, Result, engine};
 
 /// One endpoint, which sends to and receives from its peers on [`Flow`]s.
 ///
@@ -14,6 +14,8 @@ use crate::{Address, Builder, Error, Flow, Key, Peer, Qos, Result, engine};
 /// [progress thread](crate::ProgressThread) does.
 ///
 /// It closes by [`close`](Session::close), or when its last clone, flow and request have been dropped.
+///
+/// A child made by `fork` cannot use its parent's sessions. There, dropping and closing do nothing, and other calls panic.
 #[derive(Clone)]
 pub struct Session {
     pub(crate) shared: Arc<Shared>,
@@ -75,8 +77,8 @@ impl Session {
 
     /// Opens a link to the session at `address`.
     ///
-    /// That session needs no call to accept: it learns of this one from a receive from [`Any`](crate::Any), or from
-    /// [`peers`](Session::peers). A failure lists what was tried.
+    /// That session needs no call to accept: it learns of this one from its [`events`](Session::events), or from a
+    /// receive from [`Any`](crate::Any). A failure lists what was tried.
     pub fn connect(&self, address: &Address) -> Result<Peer> {
         self.connect_timeout(address, Duration::MAX).map(|peer| peer.expect("a wait with no limit ends in success"))
     }
@@ -87,8 +89,7 @@ impl Session {
         engine.core.check_open(None)?;
         let peer = engine.peer_at(address, None);
         engine.reach(peer.index);
-        let state =
-            |engine: &engine::Engine| engine.core.check_open(Some(peer.index)).map(|()| engine.is_linked(peer.index));
+        let state = |engine: &engine::Engine| engine.core.check_peer(peer).map(|()| engine.is_linked(peer.index));
         self.shared.wait(&mut engine, Some(limit), |engine| state(engine) != Ok(false));
         match state(&engine) {
             // It answered, and what it sent before it left is there to be received.
@@ -100,6 +101,11 @@ impl Session {
     /// The other sessions to which a link is open now.
     pub fn peers(&self) -> Vec<Peer> {
         self.shared.lock().linked_peers()
+    }
+
+    /// Subscribes to the peers that join, leave and fail from now on. Those that are linked already count as joining now.
+    pub fn events(&self) -> Events {
+        Events::new(&self.shared)
     }
 
     /// The name of the driver that carries the link to `peer`, such as `"shm"`, if one is open.
@@ -134,6 +140,9 @@ impl Session {
     /// that only for a peer that has been stopped in the middle of a copy to or from this process's memory, for a
     /// reduction's operation that another thread is in, and as long again for a callback that the progress thread is running.
     pub fn close(&self) -> Result<()> {
+        if self.shared.is_inherited() {
+            return Ok(());
+        }
         self.shared.job.note_closed();
         self.shared.close()
     }

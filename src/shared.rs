@@ -24,6 +24,8 @@ pub(crate) struct Shared {
     pub close_timeout: Duration,
     /// In a simulation, waiting runs the other sessions and moves time.
     pub world: Option<Arc<World>>,
+    /// That of the process which made the session.
+    pub generation: u32,
 }
 
 /// A panic in a callback has to get past the waits that keep lent buffers safe, so none runs while one unwinds.
@@ -62,7 +64,14 @@ pub(crate) fn run_callbacks(engine: &mut Guard<'_>) -> bool {
 impl Shared {
     #[inline]
     pub fn lock(&self) -> Guard<'_> {
+        assert!(!self.is_inherited(), "a session cannot be used in a child made by fork: make a new one there");
         self.server.lock()
+    }
+
+    /// Whether this is a copy in a forked child, which shares the links' memory with its parent and must leave it alone.
+    #[inline]
+    pub fn is_inherited(&self) -> bool {
+        self.generation != stratos_drivers::generation()
     }
 
     pub fn check_rank(&self, rank: usize) -> Result<()> {
@@ -260,6 +269,9 @@ impl Drop for Shared {
             }
         }
 
+        if self.is_inherited() {
+            return std::mem::forget((self.server.clone(), self.thread.get_mut().take()));
+        }
         let _abort = Abort(self);
         // A program that is dying of a panic has no more to say, and its peers should hear that it failed.
         if !std::thread::panicking() {

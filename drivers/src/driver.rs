@@ -22,6 +22,9 @@ pub trait Driver: Send {
     /// Starts to open a link along a route. A [`LinkEvent`] gives the outcome.
     fn dial(&mut self, route: &str) -> io::Result<LinkId>;
 
+    /// Accepts at most this many more connections, until it is told again. The others are left waiting.
+    fn set_room(&mut self, _connections: usize) {}
+
     /// Adds what has happened to `events`.
     fn poll(&mut self, effort: Effort, events: &mut Events);
 
@@ -66,7 +69,7 @@ pub enum Wake {
 /// What polls have found.
 #[derive(Default)]
 pub struct Events {
-    /// Links that opened or failed to. These come before `ready`.
+    /// Links that came in, opened or failed. These come before `ready`.
     pub links: Vec<LinkEvent>,
     /// Lanes to serve.
     pub ready: Vec<(LinkId, Ready)>,
@@ -74,11 +77,13 @@ pub struct Events {
     pub roused: bool,
 }
 
-/// The outcome of a dial, this side's or a peer's.
+/// What has become of a link, whichever side dialled. Its number stays taken until it is closed.
 pub enum LinkEvent {
+    /// Someone has dialled in, and holds a descriptor. A driver whose links open at once need not say so.
+    Accepted(LinkId),
     /// The link can carry frames. Nothing is known yet of who is at its other end.
     Opened(LinkId, Box<Link>),
-    /// This side's dial failed. Its number stays taken until it is closed.
+    /// It will not open; or it was open, and its lanes end with what they hold now.
     Failed(LinkId, io::Error),
 }
 

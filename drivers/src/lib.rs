@@ -19,7 +19,9 @@
 //! ```
 
 mod cursor;
+mod door;
 mod driver;
+mod fork;
 mod link;
 pub mod local;
 mod profile;
@@ -31,7 +33,8 @@ pub mod tcp;
 
 pub use cursor::{Reader, Writer};
 pub use driver::{Driver, Effort, Events, LinkEvent, LinkId, Ready, Wake};
+pub use fork::generation;
 pub use link::{Frame, Lane, Link, Receiver, Sender, ShortHead};
 pub use profile::Profile;
 pub use region::{Attempt, Direction, RegionCopy, RegionKey, Regions};
-pub use system::random_bytes;
+pub use system::{describe, random_bytes};

@@ -5,6 +5,7 @@ use std::{fs, io};
 
 use rustix::event::Timespec;
 use rustix::event::epoll::{self, EventData, EventFlags};
+use rustix::process::{Resource, getrlimit};
 
 /// Bytes from the system's random source.
 pub fn random_bytes<const N: usize>() -> io::Result<[u8; N]> {
@@ -20,6 +21,17 @@ pub(crate) fn host_id() -> io::Result<String> {
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id")?;
     let namespace = rustix::fs::stat("/proc/thread-self/ns/net")?.st_ino;
     Ok(format!("{}-{namespace:x}", boot.trim().replace('-', "")))
+}
+
+/// An error's text. If the error is a lack of descriptors, that names the limit.
+pub fn describe(error: &io::Error) -> String {
+    match (error.raw_os_error(), getrlimit(Resource::Nofile).current) {
+        (Some(libc::EMFILE | libc::ETOOMANYREFS), Some(limit)) => {
+            format!("this process has run out of descriptors: raise its limit, `ulimit -n`, which is {limit}")
+        }
+        (Some(libc::ENFILE), _) => "this host has run out of descriptors: raise its limit, `fs.file-max`".into(),
+        _ => error.to_string(),
+    }
 }
 
 /// The error for bytes that no correct peer sends.

@@ -41,10 +41,12 @@ unsafe fn take_short_steps(engine: &mut Guard<'_>, flow: FlowId, schedule: &Sche
     for (index, step) in schedule.steps.iter().enumerate() {
         let failure = match step {
             Step::Wait => None,
-            Step::Transfer(Transfer { peer: SELF, .. }) => return (index, None),
+            Step::Transfer(Transfer { peer, .. }) if peer.index == SELF || !engine.core.knows(*peer) => {
+                return (index, None);
+            }
             Step::Transfer(Transfer { way: Way::Out, peer, tag, layout, .. }) => {
                 // SAFETY: the caller's promise.
-                if !unsafe { engine::send_now(engine, flow, Channel::Collective, *peer, *tag, layout) } {
+                if !unsafe { engine::send_now(engine, flow, Channel::Collective, peer.index, *tag, layout) } {
                     return (index, None);
                 }
                 None

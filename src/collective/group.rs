@@ -86,7 +86,12 @@ impl Group {
     pub fn of_peers(flow: &Flow, peers: impl IntoIterator<Item = Peer>) -> Result<Group> {
         let peers: Vec<_> = peers.into_iter().take(MAX_MEMBERS + 1).collect();
         let engine = flow.shared.lock();
-        peers.iter().try_for_each(|&peer| engine.core.peer_id(peer).map(drop))?;
+        // One that has gone is a member all the same.
+        for &peer in &peers {
+            if let Err(foreign @ Error::Invalid { .. }) = engine.core.peer_id(peer) {
+                return Err(foreign);
+            }
+        }
         drop(engine);
         let (indices, index) = indices(&peers, flow.shared.this)?;
         Group::new(flow, index, peers.into_iter().map(OnceLock::from), Naming::Peers(indices))

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 
 use super::{Group, Operation};
 use crate::data::Layout;
-use crate::protocol::{Core, FlowId, PeerId, Way};
-use crate::{Error, Result};
+use crate::protocol::{Core, FlowId, Way};
+use crate::{Error, Peer, Result};
 
 /// Steps are taken in order. A transfer only starts there, and goes on until the next `Wait` or the end.
 pub(super) enum Step {
@@ -28,7 +28,7 @@ pub(super) enum Step {
 pub(super) struct Transfer {
     pub way: Way,
     pub member: u32,
-    pub peer: PeerId,
+    pub peer: Peer,
     pub tag: u64,
     pub layout: Layout,
 }
@@ -82,8 +82,10 @@ impl Schedule {
     /// Gives the collective its place in the flow's order.
     pub fn number(&mut self, core: &mut Core, flow: FlowId) {
         for step in &mut self.steps {
-            if let Step::Transfer(transfer) = step {
-                transfer.tag = core.number_message(flow, transfer.peer, self.is_aside, transfer.way);
+            if let Step::Transfer(transfer) = step
+                && core.knows(transfer.peer)
+            {
+                transfer.tag = core.number_message(flow, transfer.peer.index, self.is_aside, transfer.way);
             }
         }
     }
@@ -156,7 +158,7 @@ impl<'a> Plan<'a> {
     fn transfer(&mut self, way: Way, member: usize, layout: Layout) {
         match self.group.peer(member) {
             Ok(peer) => {
-                let transfer = Transfer { way, member: member as u32, peer: peer.index, tag: 0, layout };
+                let transfer = Transfer { way, member: member as u32, peer, tag: 0, layout };
                 self.schedule.steps.push(Step::Transfer(transfer));
                 self.transfers += 1;
             }

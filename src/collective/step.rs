@@ -69,7 +69,7 @@ pub(super) unsafe fn compute(
 
 impl Transfer {
     pub fn pattern(&self, flow: FlowId) -> Pattern {
-        Pattern { flow, channel: Channel::Collective, peer: Some(self.peer), tag: Some(self.tag) }
+        Pattern { flow, channel: Channel::Collective, peer: Some(self.peer.index), tag: Some(self.tag) }
     }
 
     /// Posts it with this layout, and these upper bits in the tag of a send. Gives no request if it is over already.
@@ -84,7 +84,7 @@ impl Transfer {
         notice: u64,
         waits: bool,
     ) -> Result<Option<RequestId>> {
-        let (peer, tag, channel) = (self.peer, self.tag | notice, Channel::Collective);
+        let (peer, tag, channel) = (engine.core.peer_id(self.peer)?, self.tag | notice, Channel::Collective);
         // SAFETY: the caller's promise.
         unsafe {
             match self.way {

@@ -1,27 +1,27 @@
-//! From an address to an open link.
-//!
-//! Routes are tried one after another, best driver first. If two sessions dial each other at once, the link dialled by
-//! the one with the lower id is kept.
+//! Dialling a peer: its routes are tried one after another, best driver first.
 
 use std::collections::VecDeque;
-use std::io;
 
 use stratos_drivers::local::Local;
-use stratos_drivers::{Lane, LinkEvent, LinkId, random_bytes};
+use stratos_drivers::{LinkId, describe};
 
 use super::link::{Link, LinkKey, Stage};
 use super::{DriverSlot, Engine};
-use crate::protocol::handshake::{Handshake, Identity, Next, SessionId, WRONG_KEY};
+use crate::protocol::handshake::SessionId;
 use crate::protocol::{PeerId, SELF};
 use crate::{Address, Error, Peer};
 
+/// How often a peer that hangs up without a word is dialled again. That is how a crowded or tired lobby turns one out.
+const REDIALS: u32 = 64;
+
 /// How a peer is reached.
 pub(super) struct Contact {
-    id: SessionId,
-    /// The routes not yet tried, each with its driver.
+    pub id: SessionId,
+    /// The routes that have not failed, each with its driver. The first is being tried.
     routes: VecDeque<(usize, String)>,
-    /// What went wrong on each route tried, and what is being tried.
+    /// What went wrong on the others.
     attempts: Vec<String>,
+    redials: u32,
     /// Whether the peer has been dialled, or has dialled in.
     started: bool,
     pub dial: Option<LinkKey>,
@@ -35,20 +35,42 @@ impl Contact {
             id,
             routes: VecDeque::new(),
             attempts: Vec::new(),
+            redials: 0,
             started: false,
             dial: None,
             standby: None,
             link: None,
         }
     }
+
+    pub fn linked(id: SessionId, link: LinkKey) -> Contact {
+        Contact { started: true, link: Some(link), ..Contact::new(id) }
+    }
 }
 
 impl Engine {
-    fn find_or_add(&mut self, id: SessionId, rank: Option<u32>) -> PeerId {
-        *self.by_id.entry(id).or_insert_with(|| {
+    pub(super) fn find_or_add(&mut self, id: SessionId, rank: Option<u32>) -> PeerId {
+        if let Some(&peer) = self.by_id.get(&id) {
+            return peer;
+        }
+        let peer = self.core.add_peer(rank).index;
+        if (peer as usize) < self.contacts.len() {
+            self.forget_id(peer);
+            self.contacts[peer as usize] = Contact::new(id);
+        } else {
             self.contacts.push(Contact::new(id));
-            self.core.add_peer(rank.unwrap_or(Peer::NO_RANK)).index
-        })
+        }
+        self.ranks.extend(rank);
+        self.by_id.insert(id, peer);
+        peer
+    }
+
+    /// From now on, the session that was this peer counts as a new one.
+    pub(super) fn forget_id(&mut self, peer: PeerId) {
+        let id = self.contacts[peer as usize].id;
+        if peer != SELF && self.by_id.get(&id) == Some(&peer) {
+            self.by_id.remove(&id);
+        }
     }
 
     /// The peer at an address. Nothing is dialled yet.
@@ -116,18 +138,16 @@ impl Engine {
     }
 
     fn dial_next(&mut self, peer: PeerId) {
-        let contact = &mut self.contacts[peer as usize];
-        while let Some((index, route)) = contact.routes.pop_front() {
-            let driver = &mut self.drivers[index].driver;
-            contact.attempts.push(format!("{} {route}", driver.name()));
-            match driver.dial(&route) {
+        while let Some(&(driver, ref route)) = self.contacts[peer as usize].routes.front() {
+            match self.drivers[driver].driver.dial(route) {
                 Ok(id) => {
-                    self.contacts[peer as usize].dial = Some(self.add_link(index, id, Some(peer)));
+                    self.contacts[peer as usize].dial = Some(self.add_link(driver, id, Some(peer)));
                     return;
                 }
-                Err(error) => contact.attempts.last_mut().expect("just pushed").push_str(&format!(": {error}")),
+                Err(error) => self.give_up_route(peer, &describe(&error)),
             }
         }
+        let contact = &mut self.contacts[peer as usize];
         if let Some(key) = contact.standby.take()
             && let Stage::Standby(welcome) = self.links[key].stage
         {
@@ -138,146 +158,36 @@ impl Engine {
             attempts => format!("it cannot be reached ({attempts})"),
         };
         // Another try at the same address starts afresh, with a new peer.
-        if peer != SELF {
-            self.by_id.remove(&contact.id);
-        }
+        self.forget_id(peer);
         let error = Error::PeerFailed { peer: self.core.peer_handle(peer), cause: cause.into() };
         self.core.handle_peer_gone(peer, error, std::iter::empty());
     }
 
+    fn give_up_route(&mut self, peer: PeerId, why: &str) {
+        let contact = &mut self.contacts[peer as usize];
+        let (driver, route) = contact.routes.pop_front().expect("a route is being tried");
+        contact.attempts.push(format!("{} {route}: {why}", self.drivers[driver].driver.name()));
+        contact.redials = 0;
+    }
+
     /// A link that never opened has been torn down.
-    pub(super) fn handle_abandoned(&mut self, key: LinkKey, peer: PeerId, why: &str) {
+    pub(super) fn handle_abandoned(&mut self, key: LinkKey, peer: PeerId, why: &str, hung_up: bool) {
         let contact = &mut self.contacts[peer as usize];
         contact.standby.take_if(|standby| *standby == key);
         if contact.dial.take_if(|dial| *dial == key).is_some() {
-            contact.attempts.last_mut().expect("a dial is an attempt").push_str(&format!(": {why}"));
+            contact.redials += 1;
+            if !hung_up || contact.redials > REDIALS {
+                self.give_up_route(peer, why);
+            }
             self.dial_next(peer);
         }
     }
 
-    fn add_link(&mut self, driver: usize, id: LinkId, peer: Option<PeerId>) -> LinkKey {
+    pub(super) fn add_link(&mut self, driver: usize, id: LinkId, peer: Option<PeerId>) -> LinkKey {
         let key = self.links.insert(Link::new(driver, id, peer));
         let links = &mut self.drivers[driver].links;
         links.resize(links.len().max(id + 1), None);
         links[id] = Some(key);
         key
-    }
-
-    #[cold]
-    pub(super) fn handle_link_events(&mut self, driver: usize) {
-        for event in std::mem::take(&mut self.events.links) {
-            let (LinkEvent::Opened(id, _) | LinkEvent::Failed(id, _)) = event;
-            let known = self.drivers[driver].links.get(id).copied().flatten();
-            let key = known.unwrap_or_else(|| self.add_link(driver, id, None));
-            let greeted = match event {
-                _ if !matches!(self.links[key].stage, Stage::Dialling) => Ok(()),
-                LinkEvent::Opened(_, parts) => self.greet(key, *parts),
-                LinkEvent::Failed(_, error) => Err(error),
-            };
-            if let Err(error) = greeted {
-                self.abandon(key, error.to_string());
-            }
-        }
-    }
-
-    fn greet(&mut self, key: LinkKey, parts: stratos_drivers::Link) -> io::Result<()> {
-        let (link, profile) = (&mut self.links[key], &parts.profile);
-        let rails = &mut self.drivers[link.driver].rails;
-        let rail =
-            rails.iter().find(|(theirs, _)| *theirs == profile.rail).map(|&(_, ours)| ours).unwrap_or_else(|| {
-                rails.push((profile.rail, self.core.add_rail(profile.clone())));
-                rails[rails.len() - 1].1
-            });
-        link.attach(parts, rail);
-        if link.peer == Some(SELF) {
-            self.open(key, SELF);
-            return Ok(());
-        }
-        let wanted = link.peer.map(|peer| self.contacts[peer as usize].id);
-        let handshake = Box::new(Handshake::new(self.identity, wanted, random_bytes()?));
-        link.say(handshake.hello())?;
-        link.stage = Stage::Handshake(handshake);
-        Ok(())
-    }
-
-    /// Reads a lane of a link that is not open. Gives whether there may be more.
-    #[cold]
-    pub(super) fn read_unopened(&mut self, key: LinkKey, lane: Lane) -> bool {
-        let link = &mut self.links[key];
-        let handshake = match (&mut link.stage, lane) {
-            (Stage::Handshake(handshake), Lane::Express) => Some(handshake),
-            // The end that was dialled may use the main lane as soon as it has sent its welcome.
-            (Stage::Handshake(_), Lane::Main) if link.peer.is_some() => return false,
-            (Stage::Handshake(_) | Stage::Standby(_), _) => None,
-            _ => return false,
-        };
-        let inlet = link.inlets[lane as usize].as_mut().expect("nothing claims a link before it opens");
-        let next = match (inlet.receiver.head(), handshake) {
-            (Ok(None), _) => return false,
-            (Ok(Some(frame)), Some(handshake)) if frame.payload == 0 => handshake.handle_frame(&self.key, frame.head),
-            (Ok(Some(_)), Some(_)) => Next::Fail("it is not a Stratos session".into()),
-            (Ok(Some(_)), None) => Next::Fail("it did not wait to be welcomed".into()),
-            (Err(error), _) => Next::Fail(error.to_string()),
-        };
-        match next {
-            Next::Wait => {}
-            Next::Send(proof) => link.say(&proof).unwrap_or_else(|error| self.abandon(key, error.to_string())),
-            Next::Verified { identity, welcome } => self.admit(key, &identity, welcome),
-            Next::Welcomed => {
-                let peer = link.peer.expect("this end dialled");
-                self.open(key, peer);
-            }
-            Next::Reject => {
-                // The link ends whether or not the dialler hears why.
-                let _ = link.say(&WRONG_KEY);
-                self.abandon(key, "it has another key".into());
-            }
-            Next::Fail(why) => self.abandon(key, why),
-        }
-        true
-    }
-
-    /// Decides on a member that has dialled in.
-    fn admit(&mut self, key: LinkKey, identity: &Identity, welcome: [u8; 32]) {
-        let peer = self.find_or_add(identity.id, (identity.job == self.identity.job).then_some(identity.rank));
-        let contact = &mut self.contacts[peer as usize];
-        if peer == SELF || contact.link.is_some() || contact.standby.is_some() || self.core.has_gone(peer) {
-            self.abandon(key, "it has had a link already".into());
-        } else if contact.dial.is_some() && self.identity.id < identity.id {
-            contact.standby = Some(key);
-            (self.links[key].peer, self.links[key].stage) = (Some(peer), Stage::Standby(welcome));
-        } else {
-            self.welcome(key, peer, &welcome);
-        }
-    }
-
-    fn welcome(&mut self, key: LinkKey, peer: PeerId, welcome: &[u8]) {
-        let said = self.links[key].say(welcome);
-        self.open(key, peer);
-        if let Err(error) = said {
-            self.handle_broken(key, error);
-        }
-    }
-
-    fn open(&mut self, key: LinkKey, peer: PeerId) {
-        let contact = &mut self.contacts[peer as usize];
-        let others = [contact.dial, contact.standby];
-        *contact = Contact { started: true, link: Some(key), ..Contact::new(contact.id) };
-        for other in others.into_iter().flatten().filter(|&other| other != key) {
-            self.abandon(other, "another link opened first".into());
-        }
-        let link = &mut self.links[key];
-        (link.peer, link.stage) = (Some(peer), Stage::Open);
-        self.core.handle_link_open(peer, link.rail, link.regions.is_some());
-        Lane::BOTH.into_iter().for_each(|lane| self.note_readable(key, lane));
-    }
-}
-
-impl Link {
-    /// Sends a frame of the handshake, which is far too short to fill a new lane.
-    fn say(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let sender = &mut self.outlets[0].as_mut().expect("nothing claims a link before it opens").sender;
-        sender.reserve(bytes.len(), 0).ok_or(io::ErrorKind::WriteZero)?.put_bytes(bytes);
-        if sender.commit(&[])? { Ok(()) } else { Err(io::ErrorKind::WriteZero.into()) }
     }
 }

@@ -1,8 +1,9 @@
 //! Tearing links down: when the peer leaves or fails, and when this session closes.
 
 use std::io;
+use std::io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
 
-use stratos_drivers::Lane;
+use stratos_drivers::{Lane, describe};
 
 use super::Engine;
 use super::link::{LinkKey, Stage};
@@ -20,7 +21,13 @@ const RECHECK: Time = 1_000_000;
 impl Engine {
     /// Gives up a link that has not opened.
     pub(super) fn abandon(&mut self, key: LinkKey, why: String) {
-        self.end(key, Stage::Abandoned(why));
+        self.end(key, Stage::Abandoned { why, hung_up: false });
+    }
+
+    /// As `abandon`, for an error of its driver's.
+    pub(super) fn abandon_for(&mut self, key: LinkKey, error: &io::Error) {
+        let hung_up = matches!(error.kind(), UnexpectedEof | ConnectionReset | BrokenPipe);
+        self.end(key, Stage::Abandoned { why: describe(error), hung_up });
     }
 
     /// Gives up an open link, for a fault of its peer's.
@@ -31,7 +38,7 @@ impl Engine {
 
     fn end(&mut self, key: LinkKey, stage: Stage) {
         let link = &mut self.links[key];
-        if matches!(link.stage, Stage::Dead(_) | Stage::Abandoned(_)) {
+        if matches!(link.stage, Stage::Dead(_) | Stage::Abandoned { .. }) {
             return;
         }
         if let Some(peer) = link.open_peer() {
@@ -41,6 +48,7 @@ impl Engine {
         if link.broken.is_none() {
             self.ending.push(key);
         }
+        self.leave_lobby(key);
     }
 
     /// Part of an open link has failed. Nothing more is sent, but the link is read to its end.
@@ -69,6 +77,7 @@ impl Engine {
             self.advance_close();
         }
         let (before, now) = (self.links_ended, self.core.now());
+        self.turn_out_the_slow(now);
         for key in std::mem::take(&mut self.ending) {
             let link = &self.links[key];
             if let (Some(peer), Some((error, deadline)), 0) = (link.open_peer(), &link.broken, link.claims)
@@ -95,10 +104,14 @@ impl Engine {
         match (link.stage, link.peer) {
             (Stage::Dead(error), Some(peer)) => {
                 self.contacts[peer as usize].link = None;
+                // It may have been the network that failed. An outsider can then come back, as a new peer.
+                if matches!(error, Error::PeerFailed { peer, .. } if peer.rank().is_none()) {
+                    self.forget_id(peer);
+                }
                 self.retries.retain(|(of, _)| *of != peer);
                 self.core.handle_peer_gone(peer, error, link.outlets.into_iter().flatten().map(|outlet| outlet.packet));
             }
-            (Stage::Abandoned(why), Some(peer)) => self.handle_abandoned(key, peer, &why),
+            (Stage::Abandoned { why, hung_up }, Some(peer)) => self.handle_abandoned(key, peer, &why, hung_up),
             _ => {}
         }
     }

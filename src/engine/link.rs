@@ -46,8 +46,11 @@ pub(super) enum Stage {
     Open,
     /// It was open, and its peer's requests are to fail thus.
     Dead(Error),
-    /// It never opened, for this reason.
-    Abandoned(String),
+    /// It never opened, for this reason. If the other end just hung up, it may have been too busy.
+    Abandoned {
+        why: String,
+        hung_up: bool,
+    },
 }
 
 /// The sending end of a lane, with the packet that it has not finished, if any.

@@ -4,9 +4,11 @@
 //! by taking it out of its link, and works on it with the lock released. A link is torn down, and its requests give
 //! their buffers back, only when no claim is open.
 
+mod admission;
 mod connect;
 mod ending;
 mod link;
+mod lobby;
 mod post;
 mod progress;
 mod read;
@@ -17,12 +19,13 @@ mod write;
 
 use std::collections::VecDeque;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
 use stratos_drivers::{Driver, Events};
 
 use self::connect::Contact;
 use self::link::{Link, LinkKey};
+use self::lobby::Lobby;
 pub(crate) use self::post::{receive, receive_claimed, send};
 pub(crate) use self::progress::{flush_control, flush_gathered, progress, step};
 pub(crate) use self::small::{receive_now, send_now, try_receive};
@@ -42,6 +45,10 @@ pub(crate) struct Engine {
     /// By peer.
     contacts: Vec<Contact>,
     by_id: FxHashMap<SessionId, PeerId>,
+    /// The job's size, and those of its ranks that have a peer.
+    size: u32,
+    ranks: FxHashSet<u32>,
+    lobby: Lobby,
     /// By lane: the links to read from, and those whose unfinished packets are worth another try.
     readable: [VecDeque<LinkKey>; 2],
     writable: [VecDeque<LinkKey>; 2],
@@ -69,9 +76,9 @@ struct DriverSlot {
 
 impl Engine {
     /// `drivers` are in order of preference.
-    pub fn new(mut core: Core, drivers: Vec<Box<dyn Driver>>, identity: Identity, key: Key) -> Engine {
-        core.add_peer(identity.rank);
-        Engine {
+    pub fn new(mut core: Core, drivers: Vec<Box<dyn Driver>>, identity: Identity, key: Key, size: u32) -> Engine {
+        core.add_peer(Some(identity.rank));
+        let mut engine = Engine {
             core,
             identity,
             key,
@@ -80,6 +87,9 @@ impl Engine {
             links: Slab::new(),
             contacts: vec![Contact::new(identity.id)],
             by_id: [(identity.id, SELF)].into_iter().collect(),
+            size,
+            ranks: [identity.rank].into_iter().collect(),
+            lobby: Lobby::default(),
             readable: Default::default(),
             writable: Default::default(),
             retries: VecDeque::new(),
@@ -90,12 +100,14 @@ impl Engine {
             pace: progress::Pace::default(),
             gathering: None,
             sends_queued: 0,
-        }
+        };
+        engine.offer_room();
+        engine
     }
 
     /// When there will be work even if nothing arrives.
     pub fn next_timer(&self) -> Option<Time> {
-        self.core.next_timer().into_iter().chain(self.next_ending_timer()).min()
+        self.core.next_timer().into_iter().chain(self.next_ending_timer()).chain(self.lobby.deadline()).min()
     }
 
     /// Whether a step would find work without a word from any driver.

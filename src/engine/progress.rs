@@ -81,7 +81,7 @@ fn step_with(engine: &mut Guard<'_>, effort: Effort) -> Polled {
             polled = polled.max(read::read_lanes(engine, Lane::Main));
         }
     }
-    if (engine.closing || !engine.ending.is_empty()) && engine.advance_endings() {
+    if (engine.closing || !engine.ending.is_empty() || !engine.lobby.is_empty()) && engine.advance_endings() {
         polled = polled.max(Polled::Short);
     }
     // The caller may not be back for a long time, and the peer may be waiting for a grant or for credit.

@@ -55,7 +55,7 @@ impl Launcher {
 
     fn connect() -> Result<Option<Launcher>> {
         let Some(Found { mut pmi, rank, size }) = find_launcher()? else { return Ok(None) };
-        if rank >= size {
+        if rank >= size || size > Peer::OUTSIDER {
             return Err(failure(format!("it gave rank {rank} in a job of {size}")));
         }
         pmi.init()?;

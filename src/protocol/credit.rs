@@ -23,11 +23,13 @@ const EXPRESS_PART: usize = 8;
 pub(crate) struct Limits {
     pub bytes: usize,
     pub envelopes: usize,
+    /// The longest message for which a receive allocates.
+    pub allocation: usize,
 }
 
 impl Default for Limits {
     fn default() -> Limits {
-        Limits { bytes: 64 * 1024 * 1024, envelopes: 1_200_000 }
+        Limits { bytes: 64 * 1024 * 1024, envelopes: 1_200_000, allocation: 1 << 30 }
     }
 }
 

@@ -10,7 +10,7 @@ use super::receive::Body;
 use super::requests::Stage;
 use super::wire::{Goodbye, Record};
 use super::{Core, Packet, PeerId, RequestId};
-use crate::Error;
+use crate::{Error, Event};
 
 impl Core {
     /// Takes no new work from here on: receives are failed and unexpected messages given up. Sends go on.
@@ -22,6 +22,7 @@ impl Core {
         self.peers.iter_mut().for_each(|peer| peer.link.inline = false);
         self.requests.collectives.cancel_all();
         self.fail_posted(|_| true, &Error::Closed);
+        self.end_all_watches(Err(Error::Closed));
         for place in self.unexpected.select(|_| true) {
             let arrival = self.unexpected.remove(place);
             self.discard(arrival);
@@ -125,6 +126,12 @@ impl Core {
         }
         lost.into_iter().for_each(|request| self.fail(request, error.clone()));
         self.fail_posted(|named| named == Some(peer), &error);
+        self.vacate(old.handle, matches!(error, Error::PeerLeft { .. }));
+        match error {
+            Error::PeerLeft { peer } => self.publish(Event::Left { peer }),
+            Error::PeerFailed { peer, cause } => self.publish(Event::Failed { peer, cause }),
+            _ => {}
+        }
     }
 
     /// Drops the messages whose bytes will never come, and those behind them, so that each flow ends with no gap.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Index, IndexMut};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
 use stratos_pioman::Grade;
 use stratos_strategies::{Class, Message, PolicyId, RateCap, SMALL_MESSAGE, Standing, Strategy, Urgency};
@@ -17,6 +17,9 @@ use crate::{Copying, Error, Qos, Reactivity, Result};
 
 /// A flow's index, which holds while a handle or a request uses it.
 pub(crate) type FlowId = u32;
+
+/// The most labels that a session may ever use. Each costs a stream at every peer that it is used with.
+pub(super) const MAX_LABELS: usize = 1 << 20;
 
 /// A [`Qos`] that has been checked against the strategy.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -86,6 +89,11 @@ pub(super) struct FlowState {
 }
 
 impl FlowState {
+    fn new(label: u32, users: usize) -> FlowState {
+        let (settings, shortcut) = (Settings::NONE, Some([Class::PLAIN; 2]));
+        FlowState { label, users, settings, shortcut, pacers: [None, None], peak: None, reach: None }
+    }
+
     /// Whether the flow has asked anything of the scheduler.
     pub fn has_qos(&self) -> bool {
         Settings { priority: 0, copying: Copying::Auto, grade: Grade::Normal, ..self.settings } != Settings::NONE
@@ -158,6 +166,9 @@ impl FlowState {
 pub(super) struct Flows {
     table: Slab<FlowState>,
     by_label: FxHashMap<u32, FlowId>,
+    /// Every label that has been opened.
+    used: FxHashSet<u32>,
+    hidden: Option<FlowId>,
     by_reach: BTreeSet<(Standing, FlowId)>,
     ceiling: Ceiling,
     /// The pacers that hold jobs back.
@@ -171,14 +182,21 @@ impl Flows {
     }
 
     /// Adds a user to the flow of this label, which opens with no QoS if it has none yet.
-    pub fn acquire(&mut self, label: u32) -> FlowId {
-        let id = *self.by_label.entry(label).or_insert_with(|| {
-            let (settings, shortcut) = (Settings::NONE, Some([Class::PLAIN; 2]));
-            let flow = FlowState { label, users: 0, settings, shortcut, pacers: [None, None], peak: None, reach: None };
-            self.table.insert(flow) as FlowId
-        });
+    pub fn acquire(&mut self, label: u32) -> Result<FlowId> {
+        if self.used.len() == MAX_LABELS && !self.used.contains(&label) {
+            let problem =
+                format!("a session can use {MAX_LABELS} labels, and flow {label} is one more: use old ones again");
+            return Err(Error::limit(problem));
+        }
+        self.used.insert(label);
+        let id = *self.by_label.entry(label).or_insert_with(|| self.table.insert(FlowState::new(label, 0)) as FlowId);
         self[id].users += 1;
-        id
+        Ok(id)
+    }
+
+    /// A flow that no label finds and that never closes, for requests that carry no message.
+    pub fn hidden(&mut self) -> FlowId {
+        *self.hidden.get_or_insert_with(|| self.table.insert(FlowState::new(0, 1)) as FlowId)
     }
 
     /// Gives a flow new settings, and says whether they differ. The old pacers' jobs are added to `freed`.

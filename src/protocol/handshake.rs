@@ -15,6 +15,7 @@ const MAGIC: [u8; 8] = *b"STRATOS\0";
 
 /// Sent instead of a welcome, so that the dialler can tell its user why.
 pub(crate) const WRONG_KEY: [u8; 1] = [0];
+pub(crate) const ALREADY_KNOWN: [u8; 1] = [1];
 
 /// A random number that names a session.
 pub(crate) type SessionId = [u8; 16];
@@ -82,6 +83,9 @@ impl Handshake {
         let Some(theirs) = self.theirs else { return self.handle_hello(key, head) };
         let dialled = self.wanted.is_some();
         let proof = head.get::<[u8; 32]>().unwrap_or_default();
+        if dialled && head.len() == ALREADY_KNOWN.len() && head.get() == Some(ALREADY_KNOWN) {
+            return Next::Fail("it has a link to this session already, or has given up on its rank".into());
+        }
         // The comparison takes constant time.
         match (self.proof(key, &theirs, !dialled).verify_slice(&proof), dialled) {
             (Ok(()), true) => Next::Welcomed,

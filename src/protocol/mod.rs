@@ -23,9 +23,11 @@ mod receive;
 mod regions;
 mod requests;
 mod retune;
+mod roster;
 mod send;
 mod small;
 mod stream;
+mod subscriptions;
 mod transmit;
 mod window;
 mod wire;
@@ -56,11 +58,14 @@ use self::regions::CopyInFlight;
 pub(crate) use self::regions::RegionOp;
 use self::requests::Requests;
 pub(crate) use self::requests::{Notify, Outcome, QueueId, RequestId};
+use self::roster::Roster;
 pub(crate) use self::send::SendOptions;
 pub(crate) use self::small::Expected;
+use self::subscriptions::Subscription;
+pub(crate) use self::subscriptions::SubscriptionId;
 pub(crate) use self::transmit::{MainStep, Packet, SLICE_SIZED};
 pub(crate) use self::wire::{Channel, Eager, Violation};
-use crate::{Error, Peer, Result};
+use crate::{Error, Event, Peer, Result};
 
 /// A peer's index in the core. The session itself is [`SELF`].
 pub(crate) type PeerId = u32;
@@ -88,6 +93,8 @@ pub(crate) struct Core {
     pub requests: Requests,
     flows: Flows,
     peers: Vec<PeerState>,
+    roster: Roster,
+    subscriptions: Slab<Subscription>,
     open_links: usize,
     rails: Vec<Rail>,
     next_rail: usize,
@@ -100,6 +107,8 @@ pub(crate) struct Core {
     /// By lane: the credit, and the peers that could not get all they need of it.
     pools: [Pool; 2],
     starved: [VecDeque<PeerId>; 2],
+    /// The longest message for which a receive allocates.
+    allocation_limit: usize,
     /// The lanes with work that no rail schedules: all of an express lane's, and a main lane's control.
     attention: VecDeque<(PeerId, Lane)>,
     busy_lanes: usize,
@@ -120,6 +129,8 @@ impl Core {
             requests: Requests::default(),
             flows: Flows::default(),
             peers: Vec::new(),
+            roster: Roster::default(),
+            subscriptions: Slab::new(),
             open_links: 0,
             rails: Vec::new(),
             next_rail: 0,
@@ -130,6 +141,7 @@ impl Core {
             inbound: SlotMap::with_key(),
             pools: Lane::BOTH.map(|lane| Pool::new(lane, limits)),
             starved: Default::default(),
+            allocation_limit: limits.allocation,
             attention: VecDeque::new(),
             busy_lanes: 0,
             needed: Vec::new(),
@@ -155,27 +167,6 @@ impl Core {
         self.next_order
     }
 
-    pub fn add_peer(&mut self, rank: u32) -> Peer {
-        let handle = Peer { session: self.stamp, index: self.peers.len() as PeerId, rank };
-        self.peers.push(PeerState::new(handle, &self.strategy));
-        handle
-    }
-
-    pub fn peer_handle(&self, peer: PeerId) -> Peer {
-        self.peers[peer as usize].handle
-    }
-
-    /// Checks that a handle is this session's.
-    #[inline]
-    pub fn peer_id(&self, peer: Peer) -> Result<PeerId> {
-        if self.knows(peer) { Ok(peer.index) } else { Err(foreign(peer)) }
-    }
-
-    #[inline(always)]
-    pub fn knows(&self, peer: Peer) -> bool {
-        peer.session == self.stamp && (peer.index as usize) < self.peers.len()
-    }
-
     /// Fails if nothing more can be sent to `peer`, or come from it.
     #[inline]
     pub fn check_open(&self, peer: Option<PeerId>) -> Result<()> {
@@ -184,6 +175,11 @@ impl Core {
             Some(error) => Err(error.clone()),
             None => Ok(()),
         }
+    }
+
+    /// As `check_open`, for a handle that may have outlived its place.
+    pub fn check_peer(&self, peer: Peer) -> Result<()> {
+        self.check_open(Some(self.peer_id(peer)?))
     }
 
     pub fn has_gone(&self, peer: PeerId) -> bool {
@@ -211,6 +207,7 @@ impl Core {
             self.push_control(peer, Lane::Express, Control::Announce);
         }
         self.refresh_link(peer);
+        self.publish(Event::Joined { peer: self.peer_handle(peer) });
     }
 
     /// The bytes and the envelopes of unexpected messages that the session holds.
@@ -218,9 +215,4 @@ impl Core {
         let held = self.peers.iter().flat_map(|peer| &peer.accounts).map(|account| account.held());
         held.fold((0, 0), |sum, held| (sum.0 + held.0, sum.1 + held.1))
     }
-}
-
-#[cold]
-fn foreign(peer: Peer) -> Error {
-    Error::invalid(format!("{peer} belongs to another session"))
 }

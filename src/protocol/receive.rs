@@ -5,6 +5,7 @@ use std::any::Any;
 use smallvec::SmallVec;
 use stratos_drivers::{Lane, Reader};
 
+use super::flows::MAX_LABELS;
 use super::inbound::Wait;
 use super::matching::Key;
 use super::requests::Stage;
@@ -16,9 +17,6 @@ use crate::{Error, Result, Status};
 /// The kinds of the eager records.
 const PROGRAM: u8 = Channel::Program as u8;
 const COLLECTIVE: u8 = Channel::Collective as u8;
-
-/// The most flows that a peer may use with this session, each of which costs a stream.
-const MAX_FLOWS: usize = 1 << 20;
 
 /// Which messages a receive or a probe takes.
 #[derive(Clone, Copy)]
@@ -202,7 +200,8 @@ impl Core {
     fn put_in_order(&mut self, mut arrival: Arrival) -> Result<(), Violation> {
         let (peer, label) = (arrival.status.peer.index as usize, arrival.label);
         let stream = self.peers[peer].stream_of(label) as usize;
-        if stream >= MAX_FLOWS {
+        // Each end has its own labels.
+        if stream >= 2 * MAX_LABELS {
             self.discard(arrival);
             return Err(Violation("it used more than 1,048,576 flows"));
         }
@@ -244,7 +243,8 @@ impl Core {
     /// Gives a receive that allocates its buffer. If that fails, so does the receive, and the message is left alone.
     fn prepare(&mut self, id: RequestId, sink: Sink, len: usize) -> bool {
         let Sink::Allocate(allocate) = sink else { return true };
-        let made = allocate(len).map(|(buffer, layout)| {
+        let made = if len <= self.allocation_limit { allocate(len) } else { Err(too_long(len, self.allocation_limit)) };
+        let made = made.map(|(buffer, layout)| {
             let request = self.requests.get(id);
             (request.product, request.layout) = (Some(buffer), layout);
         });
@@ -371,7 +371,7 @@ impl Core {
     /// Receives a message that was claimed.
     pub fn post_claimed(&mut self, flow: FlowId, arrival: Arrival, layout: Layout) -> Result<RequestId> {
         if matches!(arrival.body, Body::Rendezvous(id) if !self.inbound.contains_key(id)) {
-            return Err(self.check_open(Some(arrival.status.peer.index)).err().unwrap_or(Error::Closed));
+            return Err(self.check_peer(arrival.status.peer).err().unwrap_or(Error::Closed));
         }
         let id = self.new_request(flow, arrival.status, layout, Stage::Matched);
         self.receive_into(id, arrival);
@@ -385,6 +385,12 @@ impl Core {
             None => self.check_open(pattern.peer).map(|()| None),
         }
     }
+}
+
+#[cold]
+fn too_long(len: usize, limit: usize) -> Error {
+    let remedy = "raise `allocation_limit`, or receive it into a buffer";
+    Error::limit(format!("a message of {len} bytes is longer than the {limit} that a receive may allocate: {remedy}"))
 }
 
 #[cold]

@@ -10,7 +10,7 @@ use stratos_pioman::{Grade, Waiter};
 
 use super::collectives::Collectives;
 use super::matching::Place;
-use super::{CollectiveId, Core, FlowId, OutboundId};
+use super::{CollectiveId, Core, FlowId, OutboundId, SubscriptionId};
 use crate::data::Layout;
 use crate::{Error, Result, Status};
 
@@ -58,6 +58,8 @@ pub(super) enum Stage {
     Matched,
     /// A collective, whose sends and receives are requests of their own.
     Collective(CollectiveId),
+    /// Waits for a subscription to have an event.
+    Watching(SubscriptionId),
     Done,
 }
 
@@ -104,7 +106,7 @@ pub(crate) struct Requests {
     wakers: [VecDeque<Waker>; 3],
     wakers_due: usize,
     completions: u64,
-    /// The requests that are not done, and those of them whose notify is eager.
+    /// The requests that are neither done nor set aside, and those not done whose notify is eager.
     unfinished: usize,
     watched: usize,
 }
@@ -141,6 +143,15 @@ impl Requests {
 
     pub(super) fn stage(&self, id: RequestId) -> Stage {
         self.table.get(id).map_or(Stage::Done, |request| request.stage)
+    }
+
+    /// One request no longer counts as work under way, until it is taken up again in order to end.
+    pub(super) fn set_aside(&mut self) {
+        self.unfinished -= 1;
+    }
+
+    pub(super) fn take_up(&mut self) {
+        self.unfinished += 1;
     }
 
     /// How many requests have ever completed.
@@ -347,6 +358,7 @@ impl Core {
                 self.fail(id, Error::Cancelled);
             }
             Stage::Collective(collective) => self.requests.collectives.cancel(collective),
+            Stage::Watching(subscription) => self.cancel_watch(subscription, id),
             Stage::Flushing | Stage::Matched | Stage::Done => {}
         }
     }

@@ -14,7 +14,7 @@ impl Core {
     pub fn open_flow(&mut self, label: u32, qos: &Qos) -> Result<FlowId> {
         self.check_open(None)?;
         let settings = Settings::new(qos, &self.strategy)?;
-        let flow = self.flows.acquire(label);
+        let flow = self.flows.acquire(label)?;
         self.apply(flow, settings);
         Ok(flow)
     }

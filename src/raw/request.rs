@@ -8,7 +8,7 @@ use slotmap::{Key, KeyData};
 use crate::data::Held;
 use crate::protocol::{Notify, RequestId};
 use crate::sender::Started;
-use crate::{Flow, Result, Session, Status};
+use crate::{Events, Flow, Result, Session, Status};
 
 /// Waits until one of the requests is over, and gives the index of the first that is. Gives `None` if there are none.
 pub fn wait_any(session: &Session, requests: &[Request]) -> Option<usize> {
@@ -23,6 +23,11 @@ pub fn adopt(session: &Session, request: Option<Request>) -> crate::Request<()> 
     let over = Started::Done(Status { peer: session.shared.this, tag: 0, len: 0 });
     let state = request.map_or(over, |request| Started::Pending(request.id(session)));
     crate::Request::sending(&session.shared, state, Held::new(()))
+}
+
+/// As [`Events::ready`].
+pub fn events_ready(events: &Events) -> Request {
+    Request { id: events.watch(), session: events.shared.this.session }
 }
 
 /// A send, a receive or a collective under way. It lasts until `wait` or `try_wait` has given its outcome, `then` or

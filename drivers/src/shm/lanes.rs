@@ -12,6 +12,7 @@ use super::bell::Bell;
 use super::ring::{Consumer, Producer, Ring};
 use super::segment::Segment;
 use super::sync::fence;
+use crate::fork::Private;
 use crate::system::hung_up;
 use crate::{Frame, Lane, Link, Reader, Ready, Receiver, Regions, Sender, ShortHead, Writer};
 
@@ -34,7 +35,7 @@ pub(crate) struct Watch {
 pub(super) struct Remote {
     pub segment: Segment,
     pub bell: Bell,
-    pub socket: OwnedFd,
+    pub socket: Private<OwnedFd>,
 }
 
 impl Watch {

@@ -30,6 +30,8 @@ use self::lanes::{Remote, Watch};
 use self::regions::{Process, ProcessRegions};
 use self::segment::Segment;
 use self::sync::fence;
+use crate::door::Door;
+use crate::fork::Private;
 use crate::system::{Epoll, host_id, random_bytes};
 use crate::{Driver, Effort, Events, Lane, Link, LinkEvent, LinkId, Profile, Ready, Regions, Wake};
 
@@ -57,13 +59,11 @@ const SWEEP_EVERY: u32 = 4096;
 /// This many links stay hot however quiet they are, since the bell costs a message two more cache misses.
 const ALWAYS_HOT: usize = 2;
 
-const LISTENER: u64 = u64::MAX;
-
 /// The `shm` driver.
 pub struct Shm {
     host: String,
     name: String,
-    listener: OwnedFd,
+    door: Door<OwnedFd>,
     epoll: Arc<Epoll>,
     bell: Bell,
     bell_fd: OwnedFd,
@@ -76,7 +76,7 @@ pub struct Shm {
 enum State {
     /// Waits for the peer's descriptors. The end that dialled has the segment already.
     Greeting {
-        socket: OwnedFd,
+        socket: Private<OwnedFd>,
         segment: Option<Segment>,
     },
     Open {
@@ -105,25 +105,13 @@ impl Shm {
     /// Starts to listen, under a random name.
     pub fn new() -> io::Result<Shm> {
         let name = format!("{:016x}", u64::from_ne_bytes(random_bytes()?));
-        let (listener, epoll) = (setup::listen(&name)?, Epoll::new()?);
-        epoll.add(&listener, LISTENER, EventFlags::IN)?;
+        let (epoll, links) = (Arc::new(Epoll::new()?), Slab::new());
+        let door = Door::new(setup::listen(&name)?, epoll.clone(), setup::REFUSAL)?;
         let (bell, bell_fd) = Bell::create()?;
-        let (epoll, links) = (Arc::new(epoll), Slab::new());
-        Ok(Shm {
-            host: host_id()?,
-            name,
-            listener,
-            epoll,
-            bell,
-            bell_fd,
-            links,
-            hot: Vec::new(),
-            polls: 0,
-            armed: None,
-        })
+        Ok(Shm { host: host_id()?, name, door, epoll, bell, bell_fd, links, hot: Vec::new(), polls: 0, armed: None })
     }
 
-    fn await_greeting(&mut self, socket: OwnedFd, segment: Option<Segment>) -> io::Result<LinkId> {
+    fn await_greeting(&mut self, socket: Private<OwnedFd>, segment: Option<Segment>) -> io::Result<LinkId> {
         self.epoll.add(&socket, self.links.vacant_key() as u64, EventFlags::IN)?;
         Ok(self.links.insert(State::Greeting { socket, segment }))
     }
@@ -134,16 +122,17 @@ impl Shm {
     }
 
     /// Reads the peer's greeting, and answers it unless this end dialled.
-    fn open(&mut self, id: LinkId, socket: OwnedFd, dialled: Option<Segment>) -> io::Result<Link> {
-        let process = Process::find(setup::peer_pid(&socket)?).map(Arc::new);
-        let answer = dialled.is_none();
+    fn open(&mut self, id: LinkId, socket: Private<OwnedFd>, dialled: Option<Segment>) -> io::Result<Link> {
+        let (pid, answer) = (setup::peer_pid(&socket)?, dialled.is_none());
         let (bell, segment) = match dialled {
             Some(segment) => setup::receive_descriptors(&socket).map(|[bell]| (bell, segment))?,
             None => {
                 setup::receive_descriptors(&socket).and_then(|[bell, memory]| Ok((bell, Segment::open(&memory)?)))?
             }
         };
-        let bell = Bell::open(&bell)?;
+        let bell = Bell::open(&{ bell })?;
+        // Last, as it takes a descriptor that the link can do without.
+        let process = Process::find(pid).map(Arc::new);
         let can_copy = process.as_ref().is_some_and(|process| process.probe(&segment));
         if answer {
             Self::introduce(&segment, id)?;
@@ -164,15 +153,20 @@ impl Shm {
 
     #[inline(never)]
     fn serve_sockets(&mut self, events: &mut Events) {
+        let mut dialled_in = self.door.is_stuck();
         self.epoll.clone().ready(|token, _| {
             events.roused |= self.armed.is_some();
-            if token == LISTENER {
-                // A dialler that is accepted and then dropped learns it from its socket.
-                let _ = setup::accept(&self.listener).and_then(|socket| self.await_greeting(socket, None));
-            } else {
-                self.serve_socket(token as LinkId, events);
+            match token {
+                Door::<OwnedFd>::TOKEN => dialled_in = true,
+                _ => self.serve_socket(token as LinkId, events),
             }
         });
+        if dialled_in {
+            for socket in self.door.admit() {
+                // A dialler that is accepted and then dropped learns it from its socket.
+                events.links.extend(self.await_greeting(socket, None).map(LinkEvent::Accepted));
+            }
+        }
     }
 
     fn serve_socket(&mut self, id: LinkId, events: &mut Events) {
@@ -187,14 +181,12 @@ impl Shm {
                 events.ready.push((id, Ready::default().with_read(Lane::Express, true).with_read(Lane::Main, true)));
             }
         } else if let State::Greeting { socket, segment } = std::mem::replace(&mut self.links[id], State::Failed) {
-            // Closing is not enough to leave the set while a forked child still holds the socket.
+            // Closing is not enough to leave the set while a child that has yet to `exec` holds the socket.
             self.epoll.remove(&socket);
-            let dialled = segment.is_some();
-            match self.open(id, socket, segment) {
-                Ok(link) => events.links.push(LinkEvent::Opened(id, Box::new(link))),
-                Err(error) if dialled => events.links.push(LinkEvent::Failed(id, error)),
-                Err(_) => drop(self.links.remove(id)),
-            }
+            events.links.push(match self.open(id, socket, segment) {
+                Ok(link) => LinkEvent::Opened(id, Box::new(link)),
+                Err(error) => LinkEvent::Failed(id, error),
+            });
         }
     }
 
@@ -258,6 +250,10 @@ impl Driver for Shm {
         Self::introduce(&segment, self.links.vacant_key())?;
         setup::send_descriptors(&socket, &[self.bell_fd.as_fd(), memory.as_fd()])?;
         self.await_greeting(socket, Some(segment))
+    }
+
+    fn set_room(&mut self, connections: usize) {
+        self.door.set_room(connections);
     }
 
     fn poll(&mut self, effort: Effort, events: &mut Events) {

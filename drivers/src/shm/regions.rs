@@ -6,6 +6,7 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -23,12 +24,15 @@ const SHUT: u32 = 1 << 31;
 pub(super) struct Process {
     pid: Pid,
     pidfd: OwnedFd,
+    /// Whether it has ever been shown a buffer.
+    was_shown: AtomicBool,
 }
 
 impl Process {
     pub fn find(pid: i32) -> Option<Process> {
         let pid = Pid::from_raw(pid)?;
-        Some(Process { pid, pidfd: rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok()? })
+        let pidfd = rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok()?;
+        Some(Process { pid, pidfd, was_shown: false.into() })
     }
 
     /// Whether it has exited, or closed the link, which it does only between copies or by `exec`.
@@ -73,7 +77,8 @@ pub(super) fn offer_cookie(segment: &Segment) -> io::Result<()> {
 
 /// Stops the peer from starting copies, and says whether it is clear of this end's buffers.
 pub(super) fn shut_gate(peer: &Remote, process: &Process) -> bool {
-    peer.segment.ours().gate.0.fetch_or(SHUT, SeqCst) & !SHUT == 0 || process.has_gone(peer)
+    let claims = peer.segment.ours().gate.0.fetch_or(SHUT, SeqCst) & !SHUT;
+    claims == 0 || !process.was_shown.load(Relaxed) || process.has_gone(peer)
 }
 
 pub(super) struct ProcessRegions {
@@ -97,7 +102,10 @@ impl Regions for ProcessRegions {
     unsafe fn expose(&mut self, buffer: *mut u8, _len: usize) -> Attempt<RegionKey> {
         match self.peer().segment.theirs().can_copy.load(Relaxed) {
             0 => Attempt::Refused,
-            _ => Attempt::Accepted([buffer.expose_provenance() as u64, 0]),
+            _ => {
+                self.process.was_shown.store(true, Relaxed);
+                Attempt::Accepted([buffer.expose_provenance() as u64, 0])
+            }
         }
     }
 

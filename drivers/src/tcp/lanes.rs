@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rustix::event::epoll::EventFlags;
 use socket2::Socket;
 
+use crate::fork::Private;
 use crate::system::{Epoll, hung_up, invalid};
 use crate::{Frame, Lane, Receiver, Sender, Writer};
 
@@ -21,7 +22,7 @@ const PEEK_AHEAD: usize = 64;
 
 /// One lane's connection, which its two ends and the driver share.
 pub(super) struct Connection {
-    pub socket: Socket,
+    pub socket: Private<Socket>,
     pub epoll: Arc<Epoll>,
     pub token: u64,
 }

@@ -1,21 +1,12 @@
-//! Sockets, and the preamble by which the two connections of a link find each other.
+//! Sockets and addresses.
 
-use std::io::{self, Read};
+use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use socket2::{Domain, Socket, Type};
 
-use crate::Lane;
-use crate::system::{hung_up, invalid};
-
-/// Changes with the framing.
-const MAGIC: [u8; 8] = *b"STRTCP01";
-
-/// A preamble is the magic, a lane's number, and a random token that is the same on both lanes.
-const PREAMBLE: usize = MAGIC.len() + 1 + size_of::<Token>();
-
-pub(super) type Token = [u8; 16];
+use crate::fork::Private;
 
 /// How long a silent address is given before the next is tried. It allows for two lost SYNs.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -26,11 +17,11 @@ const UNSENT_LIMIT: u32 = 128 * 1024;
 /// The most addresses that a session advertises, which keeps its own address within a launcher's limits.
 const MAX_ADDRESSES: usize = 8;
 
-fn socket_for(address: SocketAddr) -> io::Result<Socket> {
-    Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)
+fn socket_for(address: SocketAddr) -> io::Result<Private<Socket>> {
+    Private::new(|| Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None))
 }
 
-pub(super) fn listen(address: SocketAddr) -> io::Result<(Socket, SocketAddr)> {
+pub(super) fn listen(address: SocketAddr) -> io::Result<(Private<Socket>, SocketAddr)> {
     let socket = socket_for(address)?;
     socket.set_reuse_address(true)?;
     socket.bind(&address.into())?;
@@ -57,9 +48,9 @@ pub fn interfaces() -> io::Result<Vec<(String, IpAddr)>> {
     Ok(all.map(|interface| (interface.name.clone(), interface.ip())).collect())
 }
 
-pub(super) fn connect(address: SocketAddr) -> io::Result<Socket> {
+pub(super) fn connect(address: SocketAddr, limit: Duration) -> io::Result<Private<Socket>> {
     let socket = socket_for(address)?;
-    socket.set_tcp_user_timeout(Some(CONNECT_TIMEOUT))?;
+    socket.set_tcp_user_timeout(Some(CONNECT_TIMEOUT.min(limit)))?;
     match socket.connect(&address.into()) {
         Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),
         _ => Ok(socket),
@@ -69,42 +60,12 @@ pub(super) fn connect(address: SocketAddr) -> io::Result<Socket> {
 pub(super) fn tune(socket: &Socket) -> io::Result<()> {
     // A peer may compute for as long as it likes before it reads.
     socket.set_tcp_user_timeout(None)?;
-    socket.set_nonblocking(true)?;
     socket.set_tcp_nodelay(true)?;
     socket.set_tcp_notsent_lowat(UNSENT_LIMIT)
 }
 
-/// Whether both ends of a connection are on this host.
-pub(super) fn is_loopback(socket: &Socket) -> io::Result<bool> {
-    let [ours, theirs] = [socket.local_addr()?, socket.peer_addr()?].map(|end| end.as_socket().map(|end| end.ip()));
-    Ok(ours == theirs || theirs.is_some_and(|ip| ip.to_canonical().is_loopback()))
-}
-
-/// Sends the preamble on a socket whose `connect` has ended.
-pub(super) fn send_preamble(socket: &Socket, lane: Lane, token: &Token) -> io::Result<()> {
-    if let Some(error) = socket.take_error()? {
-        return Err(error);
-    }
-    let sent = socket.send_with_flags(&[&MAGIC[..], &[lane as u8], token].concat(), libc::MSG_NOSIGNAL)?;
-    if sent == PREAMBLE { Ok(()) } else { Err(io::ErrorKind::WriteZero.into()) }
-}
-
-/// Reads on in a preamble, and gives it once it is whole.
-pub(super) fn read_preamble(mut socket: &Socket, so_far: &mut Vec<u8>) -> io::Result<Option<(Lane, Token)>> {
-    let mut bytes = [0; PREAMBLE];
-    match socket.read(&mut bytes[so_far.len()..]) {
-        Ok(0) => return Err(hung_up()),
-        Ok(count) => so_far.extend_from_slice(&bytes[so_far.len()..][..count]),
-        Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-        Err(error) => return Err(error),
-    }
-    if so_far.len() < PREAMBLE {
-        return Ok(None);
-    }
-    match so_far.strip_prefix(&MAGIC) {
-        Some([lane @ (0 | 1), token @ ..]) => {
-            Ok(token.try_into().ok().map(|token| (Lane::BOTH[*lane as usize], token)))
-        }
-        _ => Err(invalid("not a Stratos connection")),
-    }
+/// Whether a socket that has begun to connect to `address` will have both its ends on this host.
+pub(super) fn is_on_this_host(socket: &Socket, address: SocketAddr) -> io::Result<bool> {
+    let ours = socket.local_addr()?.as_socket().map(|ours| ours.ip());
+    Ok(ours == Some(address.ip()) || address.ip().to_canonical().is_loopback())
 }
