@@ -1,0 +1,77 @@
+//! What a resident holds while it is quiet, and the check that this stays flat.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::fs;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// Each measure's name, and by how much it may rise.
+///
+/// Tables keep the size that the longest backlog so far gave them, and the allocator keeps partly used pages.
+const MEASURES: [(&str, u64); 4] = [("descriptors", 0), ("shared mappings", 0), ("heap KiB", 1024), ("RSS KiB", 8192)];
+
+#[derive(Clone, Copy, Debug)]
+pub struct Census(pub [u64; MEASURES.len()]);
+
+impl Census {
+    pub fn take() -> Census {
+        let heap = HEAP.load(Relaxed) / 1024;
+        // SAFETY: it only gives free pages back to the system.
+        #[cfg(target_env = "gnu")]
+        let _ = unsafe { libc::malloc_trim(0) };
+        let [maps, status] = ["/proc/self/maps", "/proc/self/status"].map(|path| fs::read_to_string(path).unwrap());
+        let shared = maps.lines().filter(|line| line.split(' ').nth(1).is_some_and(|mode| mode.ends_with('s')));
+        let rss = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB")?.trim().parse().ok());
+        let descriptors = fs::read_dir("/proc/self/fd").unwrap().count();
+        Census([descriptors, shared.count(), heap, rss.unwrap()].map(|count| count as u64))
+    }
+}
+
+/// One line, with each measure of each resident.
+pub fn describe(residents: &[Census]) -> String {
+    let of_all = |at: usize| residents.iter().map(|census| census.0[at]).collect::<Vec<_>>();
+    let measures = MEASURES.iter().enumerate().map(|(at, (name, _))| format!("{name} {:?}", of_all(at)));
+    measures.collect::<Vec<_>>().join(", ")
+}
+
+/// Compares the end of the run with its first third, which warms up. Descriptors and mappings must never change.
+pub fn check_flat(rounds: &[Vec<Census>]) {
+    let (warm_up, rest) = rounds.split_at(rounds.len().div_ceil(3));
+    for resident in 0..rounds[0].len() {
+        for (at, (name, slack)) in MEASURES.into_iter().enumerate() {
+            let of = |round: &Vec<Census>| round[resident].0[at];
+            let before = if slack == 0 { of(&rounds[0]) } else { warm_up.iter().map(of).max().unwrap() };
+            let after = if slack == 0 { rounds.iter().map(of).max().unwrap() } else { of(rest.last().unwrap()) };
+            assert!(after <= before + slack, "resident {resident} leaks: its {name} went from {before} to {after}");
+        }
+    }
+}
+
+/// The bytes that are allocated and not yet freed.
+static HEAP: AtomicUsize = AtomicUsize::new(0);
+
+struct Counting;
+
+// SAFETY: the system's allocator does the work. The provided `realloc` comes through `alloc` and `dealloc`.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        HEAP.fetch_add(layout.size(), Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        HEAP.fetch_add(layout.size(), Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc_zeroed(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        HEAP.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
