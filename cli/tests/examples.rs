@@ -1,6 +1,8 @@
 //! The programs in `examples/` print what they should, alone and under `stratos run`.
 
-use std::process::{Command, Stdio};
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{self, Child, Command, Stdio};
 use std::sync::LazyLock;
 
 use ntest::timeout;
@@ -13,7 +15,15 @@ static BUILD_REPORT: LazyLock<String> = LazyLock::new(|| {
 });
 
 fn output(command: &mut Command) -> String {
-    let output = command.env("STRATOS_DRIVERS", "shm").stdin(Stdio::null()).output().unwrap();
+    output_on("shm", command)
+}
+
+fn on_driver<'a>(driver: &str, command: &'a mut Command) -> &'a mut Command {
+    command.env("STRATOS_DRIVERS", driver).env("STRATOS_INTERFACES", "lo").stdin(Stdio::null())
+}
+
+fn output_on(driver: &str, command: &mut Command) -> String {
+    let output = on_driver(driver, command).output().unwrap();
     assert!(output.status.success(), "{command:?}: {}\n{}", output.status, String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
@@ -87,4 +97,61 @@ fn the_deadline_policy_meets_the_deadlines_that_fifo_misses() {
     let lines: Vec<_> = alone("deadline").iter().map(without_times).collect();
     assert_eq!(lines[..5], ["fifo:", "archive in time", "map in time", "video late", "audio late"]);
     assert_eq!(lines[5..], ["deadline:", "audio in time", "video in time", "map in time", "archive in time"]);
+}
+
+#[test]
+#[timeout(900_000)]
+fn elastic_counts_right_with_the_tasks_of_lost_workers_handed_on() {
+    for driver in ["shm", "tcp"] {
+        let output = output_on(driver, &mut Command::new(path_of("elastic")));
+        assert_eq!(output.lines().last(), Some("there are 5761455 primes below 100000000"), "{output}");
+        for (worker, how) in [(1, "left\n"), (2, "failed: ")] {
+            let (_, later) = output.split_once(&format!("worker {worker} has {how}")).expect(&output);
+            let taken_back = format!(" is taken back from worker {worker}");
+            let task = later.lines().find_map(|line| line.strip_suffix(&taken_back)).expect(&output);
+            let finished = format!(" has finished {task} for worker {worker}");
+            let heir = later.lines().find_map(|line| line.strip_suffix(&finished));
+            // Worker 1's task may go to worker 2, which may be killed with it.
+            let lost_again = format!("{task} is taken back from worker 2");
+            assert!(
+                heir.is_some_and(|heir| heir != format!("worker {worker}"))
+                    || (worker == 1 && later.contains(&lost_again)),
+                "{output}"
+            );
+        }
+    }
+}
+
+/// A master waits for workers for ever, so one that a failed test leaves behind is killed.
+struct Master(Child);
+
+impl Drop for Master {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).unwrap();
+    }
+}
+
+#[test]
+#[timeout(900_000)]
+fn elastic_takes_workers_that_are_started_apart_if_they_have_its_key() {
+    let key_file = format!("{}/elastic-{}.key", env!("CARGO_TARGET_TMPDIR"), process::id());
+    let mut command = Command::new(path_of("elastic"));
+    on_driver("tcp", &mut command).args(["master", &key_file, "2500000"]).stdout(Stdio::piped());
+    let mut master = Master(command.spawn().unwrap());
+    let mut lines = BufReader::new(master.0.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let address = lines.next().unwrap();
+    let worker = || {
+        let mut worker = Command::new(path_of("elastic"));
+        worker.args(["worker", &address]);
+        worker
+    };
+
+    let stranger = on_driver("tcp", worker().env_remove("STRATOS_KEY_FILE")).output().unwrap();
+    assert!(!stranger.status.success() && String::from_utf8_lossy(&stranger.stderr).contains("key"), "{stranger:?}");
+    output_on("tcp", worker().arg("1").env("STRATOS_KEY_FILE", &key_file));
+    output_on("tcp", worker().env("STRATOS_KEY_FILE", &key_file));
+    fs::remove_file(key_file).unwrap();
+
+    assert_eq!(lines.last().unwrap(), "there are 183072 primes below 2500000");
+    assert!(master.0.wait().unwrap().success());
 }
