@@ -5,10 +5,16 @@ use std::fs;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// Each measure's name, and by how much it may rise.
+/// Each measure's name, and by how much it may rise after the warm-up.
 ///
-/// Tables keep the size that the longest backlog so far gave them, and the allocator keeps partly used pages.
-const MEASURES: [(&str, u64); 4] = [("descriptors", 0), ("shared mappings", 0), ("heap KiB", 1024), ("RSS KiB", 8192)];
+/// Tables keep the size that the longest backlog so far gave them, so memory goes up in rare steps.
+const MEASURES: [(&str, u64); 4] = [("descriptors", 0), ("shared mappings", 0), ("heap KiB", 8192), ("RSS KiB", 12288)];
+const HEAP_KIB: usize = 2;
+
+/// A leak adds to the heap in every round, which those steps do not. The median round may add this many KiB, in a run
+/// that has enough rounds to tell.
+const CREEP: u64 = 64;
+const ENOUGH_ROUNDS: usize = 20;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Census(pub [u64; MEASURES.len()]);
@@ -44,10 +50,15 @@ pub fn check_flat(rounds: &[Vec<Census>]) {
             let after = if slack == 0 { rounds.iter().map(of).max().unwrap() } else { of(rest.last().unwrap()) };
             assert!(after <= before + slack, "resident {resident} leaks: its {name} went from {before} to {after}");
         }
+        let heaps: Vec<_> = rest.iter().map(|round| round[resident].0[HEAP_KIB]).collect();
+        let mut rises: Vec<_> = heaps.windows(2).map(|pair| pair[1].saturating_sub(pair[0])).collect();
+        rises.sort_unstable();
+        let creeps = rest.len() >= ENOUGH_ROUNDS && rises[rises.len() / 2] > CREEP;
+        assert!(!creeps, "resident {resident} leaks: its heap KiB rise in most rounds: {heaps:?}");
     }
 }
 
-/// The bytes that are allocated and not yet freed.
+/// The bytes that are allocated and not yet freed. 13 MiB of them are the noise that messages are cut from.
 static HEAP: AtomicUsize = AtomicUsize::new(0);
 
 struct Counting;

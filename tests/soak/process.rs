@@ -35,6 +35,8 @@ impl Process {
     pub fn start(seat: Seat, key: &Key, others: &[Address], reports: mpsc::Sender<(usize, Report)>) -> Process {
         let mut command = Command::new(env::current_exe().unwrap());
         command.args([TEST, "--exact", "--nocapture"]).env(SEAT, format!("{} {}", seat.id, seat.seed));
+        // Only glibc's first arena gives all its free pages back, as a census needs.
+        command.env("MALLOC_ARENA_MAX", "1");
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
         thread::spawn(move || {

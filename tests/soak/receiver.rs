@@ -129,12 +129,9 @@ impl<'a> Receiver<'a> {
         let mut requests = Vec::new();
         for _ in 0..self.rng.usize(1..=BATCH) {
             let from = self.rng.choice(self.streams.keys()).copied().filter(|_| self.rng.one_in(3));
-            match self.flow.irecv(from, Any, self.buffers.pop().unwrap()) {
-                Ok(request) => requests.push(Ok(request)),
-                Err(failed) => requests.push(Err(failed)),
-            }
+            requests.push(self.flow.irecv(from, Any, self.buffers.pop().unwrap()));
         }
-        if let Some(last) = requests.iter_mut().flatten().last() {
+        if let Some(last) = requests.iter_mut().flatten().next_back() {
             last.wait_timeout(self.rng.moment());
         }
         requests.iter_mut().flatten().for_each(|request| request.cancel());

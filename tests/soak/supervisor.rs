@@ -15,7 +15,7 @@ use crate::dice::Dice;
 use crate::process::{Process, Seat};
 use crate::report::{Count, Report};
 
-/// The most visitors at a time.
+/// The most visitors at a time, but for one that ends a round.
 const VISITORS: usize = 3;
 
 /// What takes longer has hung. Each round needs every thread of every resident to come to its end.
@@ -79,8 +79,10 @@ impl Supervisor {
     fn run_round(&mut self, end: Instant) -> Vec<Census> {
         self.present.values_mut().for_each(|resident| resident.process.go());
         self.wait_until("the round to begin", |member| member.running);
-        // However slow the host is, a round has both kinds of departure.
-        (0..2).for_each(|_| self.admit());
+        // However slow the host is, a round has these three kinds of departure.
+        self.admit();
+        self.kill_on_the_way_in();
+        self.admit();
         self.let_traffic_run();
         self.dismiss(&self.visitors().into_iter().zip([Fate::Left, Fate::Killed]).collect::<Vec<_>>());
         while Instant::now() < end {
@@ -96,6 +98,7 @@ impl Supervisor {
             }
             self.let_traffic_run();
         }
+        // Whoever has met this one is done with any that was killed in its handshake.
         self.admit();
         self.dismiss_at_random(&self.visitors());
         self.wait_until("the residents to see all visitors go", |member| member.knows.len() == RESIDENTS - 1);
