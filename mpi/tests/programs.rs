@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use stratos_installed::{Library, Outcome, Run, compile, launcher, prefix, ranks};
+use stratos_installed::{Library, Outcome, Run, checked, compile, launcher, prefix, ranks, under_memcheck};
 
 /// A number of ranks, and the driver that joins them.
 type Job = (usize, &'static str);
@@ -16,6 +16,12 @@ const JOBS: &[Job] = &[(1, "shm"), (2, "shm"), (3, "shm"), (5, "shm"), (8, "shm"
 
 /// The jobs that have a second rank.
 const SEVERAL: &[Job] = JOBS.split_at(1).1;
+
+/// Under memcheck, which is many times slower, only one size is run on each driver.
+fn affordable(jobs: &[Job]) -> impl Iterator<Item = &Job> {
+    let size = jobs.last().unwrap().0;
+    jobs.iter().filter(move |job| !under_memcheck() || job.0 == size)
+}
 
 fn build(name: &str, flags: &[OsString]) -> PathBuf {
     let arguments = [format!("tests/programs/{name}.c").into(), "-O1".into()];
@@ -56,7 +62,7 @@ fn expect(command: &mut Command, driver: &str, wanted: i32, survivors: impl Iter
 
 #[track_caller]
 fn passes(program: &Path, arguments: &[&str], jobs: &[Job]) {
-    for &(count, driver) in jobs {
+    for &(count, driver) in affordable(jobs) {
         expect(ranks(count, program).args(arguments), driver, 0, 0..count);
     }
 }
@@ -161,9 +167,14 @@ mod a_rank_dies {
     const KILLED: i32 = 128 + 9;
 
     fn the_others_pass(case: &str) {
-        for &(count, driver) in SEVERAL {
+        for &(count, driver) in affordable(SEVERAL) {
             let survivors = (0..count).filter(|&rank| rank != VICTIM);
-            expect(launcher(count).arg("--keep-going").arg(plain("dead_rank")).arg(case), driver, KILLED, survivors);
+            expect(
+                launcher(count).arg("--keep-going").args(checked(plain("dead_rank"))).arg(case),
+                driver,
+                KILLED,
+                survivors,
+            );
         }
     }
 

@@ -11,6 +11,7 @@
 //! assert_eq!(stdout.lines().count(), 3);
 //! ```
 
+mod memcheck;
 mod run;
 
 use std::ffi::{OsStr, OsString};
@@ -21,6 +22,7 @@ use std::process::Command;
 use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
+pub use memcheck::{checked, under_memcheck};
 pub use run::{LIMIT, Outcome, Run, command, command_within};
 
 const BUILD_LIMIT: Duration = Duration::from_secs(1800);
@@ -132,14 +134,15 @@ pub fn compile(library: Library, arguments: impl IntoIterator<Item = impl AsRef<
 
 /// The installed `stratos run` for `count` ranks. Its options, the program and its arguments are still to be added.
 pub fn launcher(count: usize) -> Command {
-    let mut launcher = command(prefix().join("bin/stratos"));
+    let limit = if under_memcheck() { 10 * LIMIT } else { LIMIT };
+    let mut launcher = command_within(limit, prefix().join("bin/stratos"));
     launcher.args(["run", "-n", &count.to_string()]);
     launcher
 }
 
-/// Runs `program` on `count` ranks. Further arguments go to the program.
+/// Runs `program` on `count` ranks. Further arguments go to the program, which is [`checked`].
 pub fn ranks(count: usize, program: impl AsRef<OsStr>) -> Command {
     let mut launcher = launcher(count);
-    launcher.arg(program);
+    launcher.args(checked(program));
     launcher
 }
