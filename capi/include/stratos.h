@@ -6,7 +6,7 @@
 // These rules hold for every function:
 // - It gives a stratos_result unless it says otherwise, and stratos_last_error() then has the details.
 // - A pointer must not be NULL unless it says so, or it points to 0 bytes or items. A `status` may always be NULL.
-// - A pointer to a session, builder, flow, message, queue, group or op must not be used once that has been freed.
+// - A pointer to a session, builder, flow, message, queue, events, group or op must not be used once that is freed.
 // - A buffer is the library's until the call returns or, if that gives a request, until the request is over. Meanwhile
 //   nothing may write one that is being sent, or use one that is being received into. All other arguments are copied.
 // - A struct that starts with `size` can grow. Zero it, set `size` to its sizeof, and set the fields that you need.
@@ -98,10 +98,15 @@ typedef enum {
     STRATOS_ERR_MEMBER_GAVE_UP = -11,
     // A bug in the library.
     STRATOS_ERR_INTERNAL = -12,
+    // The call would pass a stated limit, such as that on a session's flow labels, and has done nothing.
+    STRATOS_ERR_LIMIT = -13,
 } stratos_result;
 
 // Settings, for any number of sessions. Names and ranges are checked when a session is made.
 typedef struct stratos_builder stratos_builder;
+
+// A subscription to a session's events. Each subscription gets every event, and keeps it until a call takes it.
+typedef struct stratos_events stratos_events;
 
 // A label with a QoS, on which messages are sent and received.
 //
@@ -268,6 +273,25 @@ typedef struct {
 // Told how a request ended. `status` lasts for the call, and after an error stratos_last_error() has the message.
 typedef void (*stratos_callback)(void *context, const stratos_status *status);
 
+// What has happened to a peer. Later versions may add kinds: pass over those that you do not know.
+typedef uint32_t stratos_event_kind;
+
+// One event. The program sets `size`, and a call sets the rest: to zeros, if it gives no event.
+//
+// A peer leaves or fails once, after all that will ever arrive from it has arrived. That can still be received.
+typedef struct {
+    // `sizeof(stratos_event)`.
+    size_t size;
+    // What has happened.
+    stratos_event_kind kind;
+    // For later versions.
+    uint32_t reserved;
+    // To whom.
+    stratos_peer peer;
+    // Why the peer has failed, for people to read, and cut short if need be; or "". It always ends in a NUL.
+    char cause[512];
+} stratos_event;
+
 // A built-in way to combine two numbers.
 typedef uint32_t stratos_reduction;
 
@@ -312,6 +336,15 @@ typedef void (*stratos_combine)(void *context, const void *lower, void *into, si
 
 // Straight from buffer to buffer, where the link can.
 #define STRATOS_COPYING_ZERO_COPY 2
+
+// A link to the peer has opened, whichever end dialled.
+#define STRATOS_EVENT_JOINED 1
+
+// The peer has closed its session.
+#define STRATOS_EVENT_LEFT 2
+
+// The peer could not be reached, went without closing its session, or broke the protocol.
+#define STRATOS_EVENT_FAILED 3
 
 // That of integers wraps.
 #define STRATOS_SUM 1
@@ -405,11 +438,16 @@ stratos_result stratos_builder_drivers(stratos_builder *builder, const char *nam
 // Sets where the tcp driver listens, such as "127.0.0.1:7000". Port 0 is a free one. The default is "0.0.0.0:0".
 stratos_result stratos_builder_listen(stratos_builder *builder, const char *address);
 
-// Sets the key that peers must have. The default is the job's under a launcher, and otherwise a new one.
+// Sets the key that peers must have. The default is the one in the file that the variable STRATOS_KEY_FILE names,
+// or else the job's under a launcher, or else a new one.
 stratos_result stratos_builder_key(stratos_builder *builder, const stratos_key *key);
 
 // Sets how long closing waits for unfinished transfers. The default is 30 s.
 stratos_result stratos_builder_close_timeout(stratos_builder *builder, uint64_t nanoseconds);
+
+// Sets the time within which a peer fails once its host has fallen silent, from 2 s to a day. The default is 30 s. It
+// overrides the variable STRATOS_PEER_TIMEOUT.
+stratos_result stratos_builder_peer_timeout(stratos_builder *builder, uint64_t nanoseconds);
 
 // Places the progress thread on a CPU, or as STRATOS_PROGRESS_AUTO or STRATOS_PROGRESS_OFF say. It overrides the
 // variable STRATOS_PROGRESS.
@@ -417,6 +455,12 @@ stratos_result stratos_builder_progress_thread(stratos_builder *builder, int cpu
 
 // Makes a new key, from the system's random source.
 stratos_result stratos_key_random(stratos_key *key);
+
+// Reads a key from a file of 64 hex digits. A session does so by itself with the file that STRATOS_KEY_FILE names.
+stratos_result stratos_key_load(const char *path, stratos_key *key);
+
+// Writes a key to a new file of that kind, which only its owner can read. A file that exists is an error.
+stratos_result stratos_key_save(const stratos_key *key, const char *path);
 
 // Gives a peer's rank, or -1 if it is not of its session's job or is no peer.
 int stratos_peer_rank(stratos_peer peer);
@@ -680,6 +724,25 @@ stratos_result stratos_queue_test(const stratos_queue *queue, uint64_t *token, s
 
 // Cancels the requests whose tokens are from `first` to `last`, both included. They still come out of the queue.
 stratos_result stratos_queue_cancel(const stratos_queue *queue, uint64_t first, uint64_t last);
+
+// Subscribes to a session's events. The first are a STRATOS_EVENT_JOINED for each peer that is linked already.
+stratos_result stratos_events_new(const stratos_session *session, stratos_events **events);
+
+// Ends a subscription, which may be NULL. Its requests are cancelled, and must still be ended.
+void stratos_events_free(stratos_events *events);
+
+// Waits for the next event, and takes it. Gives STRATOS_ERR_CLOSED once the session has closed and none is left.
+stratos_result stratos_events_wait(const stratos_events *events, stratos_event *event);
+
+// As stratos_events_wait, but gives STRATOS_PENDING if there is no event within the limit.
+stratos_result stratos_events_wait_timeout(const stratos_events *events, uint64_t nanoseconds, stratos_event *event);
+
+// As stratos_events_wait, but gives STRATOS_PENDING if there is no event after some progress.
+stratos_result stratos_events_test(const stratos_events *events, stratos_event *event);
+
+// Starts a request that is over as soon as an event is waiting, and that takes none. With it, stratos_wait_any, a
+// queue or a callback can wait for events beside messages.
+stratos_result stratos_events_ready(const stratos_events *events, stratos_request *request);
 
 // Makes the group of all the ranks of the job, in which each member's index is its rank.
 stratos_result stratos_group_all(const stratos_flow *flow, stratos_group **group);

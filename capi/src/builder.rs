@@ -160,7 +160,8 @@ pub unsafe extern "C" fn stratos_builder_listen(
     })
 }
 
-/// Sets the key that peers must have. The default is the job's under a launcher, and otherwise a new one.
+/// Sets the key that peers must have. The default is the one in the file that the variable STRATOS_KEY_FILE names,
+/// or else the job's under a launcher, or else a new one.
 #[unsafe(no_mangle)]
 pub extern "C" fn stratos_builder_key(
     builder: Option<&mut stratos_builder>,
@@ -176,6 +177,16 @@ pub extern "C" fn stratos_builder_close_timeout(
     nanoseconds: u64,
 ) -> stratos_result {
     guard(|| set(builder, Ok(limit(nanoseconds)), Builder::close_timeout))
+}
+
+/// Sets the time within which a peer fails once its host has fallen silent, from 2 s to a day. The default is 30 s. It
+/// overrides the variable STRATOS_PEER_TIMEOUT.
+#[unsafe(no_mangle)]
+pub extern "C" fn stratos_builder_peer_timeout(
+    builder: Option<&mut stratos_builder>,
+    nanoseconds: u64,
+) -> stratos_result {
+    guard(|| set(builder, Ok(limit(nanoseconds)), Builder::peer_timeout))
 }
 
 /// Places the progress thread on a CPU, or as STRATOS_PROGRESS_AUTO or STRATOS_PROGRESS_OFF say. It overrides the

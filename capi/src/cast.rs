@@ -2,8 +2,10 @@
 //!
 //! A pointer to one object crosses as an `Option` of a reference or a box, which has its layout and needs no cast.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::time::Duration;
 use std::{ptr, slice};
 
@@ -119,12 +121,19 @@ pub(crate) unsafe fn array_mut<'a, T>(start: *mut T, count: usize, name: &str) -
 
 /// # Safety
 /// `start` is null, or a C string that lasts for `'a`.
-pub(crate) unsafe fn text<'a>(start: *const c_char, name: &str) -> Result<&'a str> {
+pub(crate) unsafe fn path<'a>(start: *const c_char, name: &str) -> Result<&'a Path> {
     if start.is_null() {
         return Err(null(name));
     }
     // SAFETY: the caller's promise.
-    unsafe { CStr::from_ptr(start) }.to_str().map_err(|_| invalid(format_args!("`{name}` is not UTF-8")))
+    Ok(OsStr::from_bytes(unsafe { CStr::from_ptr(start) }.to_bytes()).as_ref())
+}
+
+/// # Safety
+/// As for `path`.
+pub(crate) unsafe fn text<'a>(start: *const c_char, name: &str) -> Result<&'a str> {
+    // SAFETY: the caller's promise.
+    unsafe { path(start, name) }?.to_str().ok_or_else(|| invalid(format_args!("`{name}` is not UTF-8")))
 }
 
 /// A struct that starts with its size, so that either the program or the library may be the newer.
@@ -137,6 +146,39 @@ pub(crate) unsafe trait Growing: Copy {
     const FIRST_SIZE: usize;
 }
 
+/// # Safety
+/// `start` points to such a struct, of any version.
+#[inline]
+unsafe fn stated_size<T: Growing>(start: *const T) -> Result<usize> {
+    // SAFETY: every version has the first field.
+    let size = unsafe { start.cast::<usize>().read_unaligned() };
+    if !(T::FIRST_SIZE..=LARGEST_STRUCT).contains(&size) || !size.is_multiple_of(align_of::<T>()) {
+        return Err(invalid(format_args!("the `size` of a {0} is {size}: set it to sizeof({0})", T::NAME)));
+    }
+    Ok(size)
+}
+
+/// Fills such a struct, once it is known that there is one. It keeps its size. The fields that the library lacks are
+/// zero, and so are all of them if `make` fails.
+///
+/// # Safety
+/// `start` is null, or points to as many writable bytes as its first field says.
+pub(crate) unsafe fn fill<T: Growing>(start: *mut T, name: &str, make: impl FnOnce() -> Result<T>) -> Result<()> {
+    if start.is_null() {
+        return Err(null(name));
+    }
+    // SAFETY: the caller's promise.
+    let (size, skipped) = (unsafe { stated_size(start) }?, size_of::<usize>());
+    // SAFETY: the caller's promise. Every version has the first field.
+    let fields = unsafe { start.cast::<u8>().add(skipped) };
+    // SAFETY: as above.
+    unsafe { fields.write_bytes(0, size - skipped) };
+    let value = make()?;
+    // SAFETY: both structs have that many bytes.
+    unsafe { fields.copy_from((&raw const value).cast::<u8>().add(skipped), size.min(size_of::<T>()) - skipped) };
+    Ok(())
+}
+
 /// Reads such a struct. Null gives one that is all zeros.
 ///
 /// # Safety
@@ -145,11 +187,8 @@ pub(crate) unsafe trait Growing: Copy {
 pub(crate) unsafe fn growing<T: Growing>(start: *const T) -> Result<T> {
     let mut value = MaybeUninit::<T>::zeroed();
     if !start.is_null() {
-        // SAFETY: every version has the first field.
-        let size = unsafe { start.cast::<usize>().read_unaligned() };
-        if !(T::FIRST_SIZE..=LARGEST_STRUCT).contains(&size) || !size.is_multiple_of(align_of::<T>()) {
-            return Err(invalid(format_args!("the `size` of a {0} is {size}: set it to sizeof({0})", T::NAME)));
-        }
+        // SAFETY: the caller's promise.
+        let size = unsafe { stated_size(start) }?;
         // SAFETY: the caller's promise.
         let (known, newer) =
             unsafe { slice::from_raw_parts(start.cast::<u8>(), size) }.split_at(size.min(size_of::<T>()));
@@ -222,5 +261,14 @@ mod tests {
     fn the_fields_that_an_older_program_lacks_are_zero() {
         // SAFETY: it has more than the 16 bytes that it claims.
         assert_eq!(unsafe { growing(&Grown(16, 7, 9)) }.ok(), Some(Grown(16, 7, 0)));
+    }
+
+    #[test]
+    #[ntest::timeout(10_000)]
+    fn nothing_is_written_past_the_struct_of_an_older_program() {
+        let mut place = Grown(16, 1, 2);
+        // SAFETY: it has more than the 16 bytes that it claims.
+        assert!(unsafe { fill(&mut place, "place", || Ok(Grown(24, 7, 9))) }.is_ok());
+        assert_eq!(place, Grown(16, 7, 2));
     }
 }

@@ -35,6 +35,8 @@ mod requests;
 
 mod queue;
 
+mod events;
+
 mod blocks;
 mod group;
 mod op;

@@ -44,9 +44,11 @@ pub enum stratos_result {
     STRATOS_ERR_MEMBER_GAVE_UP = -11,
     /// A bug in the library.
     STRATOS_ERR_INTERNAL = -12,
+    /// The call would pass a stated limit, such as that on a session's flow labels, and has done nothing.
+    STRATOS_ERR_LIMIT = -13,
 }
 
-const MEANINGS: [(stratos_result, &CStr); 15] = [
+const MEANINGS: [(stratos_result, &CStr); 16] = [
     (STRATOS_OK, c"success"),
     (STRATOS_PENDING, c"not over yet"),
     (STRATOS_EMPTY, c"there is no request to wait for"),
@@ -62,6 +64,7 @@ const MEANINGS: [(stratos_result, &CStr); 15] = [
     (STRATOS_ERR_MEMBER_GONE, c"a member of the group has gone"),
     (STRATOS_ERR_MEMBER_GAVE_UP, c"a member of the group has given the collective up"),
     (STRATOS_ERR_INTERNAL, c"a bug in Stratos"),
+    (STRATOS_ERR_LIMIT, c"a limit has been reached"),
 ];
 
 /// Why a call does not give `STRATOS_OK`.
@@ -122,6 +125,7 @@ fn code_of(error: &Error) -> stratos_result {
         Error::CloseTimedOut => STRATOS_ERR_CLOSE_TIMED_OUT,
         Error::Launcher { .. } => STRATOS_ERR_LAUNCHER,
         Error::System { .. } => STRATOS_ERR_SYSTEM,
+        Error::Limit { .. } => STRATOS_ERR_LIMIT,
         _ => STRATOS_ERR_INTERNAL,
     }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use stratos_installed::{Library, Run, command, compile, launcher, ranks};
+use stratos_installed::{Library, Run, checked, command, compile, launcher, ranks, under_memcheck};
 
 const SIZES: [usize; 5] = [1, 2, 3, 5, 8];
 
@@ -20,7 +20,8 @@ fn run(suite: &str, library: Library, driver: &str, sizes: &[usize]) {
     let cases = source.lines().filter_map(|line| line.trim().strip_prefix("RUN(")?.strip_suffix(");"));
     let expected: String = cases.map(|case| format!("passed {case}\n")).collect();
     assert!(!expected.is_empty());
-    for &size in sizes {
+    // Memcheck is many times slower, and the larger jobs run no other code.
+    for &size in sizes.iter().filter(|&&size| size <= 3 || !under_memcheck()) {
         let stdout = ranks(size, suites(library)).arg(suite).env("STRATOS_DRIVERS", driver).succeed();
         assert_eq!(stdout, expected, "on {size} ranks");
     }
@@ -49,7 +50,7 @@ macro_rules! suites {
     )*};
 }
 
-suites!(arguments groups messages qos queues reductions requests sessions transfers);
+suites!(arguments events groups messages qos queues reductions requests sessions transfers);
 
 #[test]
 fn the_example_runs() {
@@ -79,6 +80,13 @@ fn the_small_path_allocates_nothing() {
     assert_eq!(counted, "0");
 }
 
+#[test]
+fn too_many_labels_are_refused_as_a_limit() {
+    let stdout =
+        command(compile(Library::Stratos, ["tests/programs/labels.c"])).env("STRATOS_DRIVERS", "shm").succeed();
+    assert!(stdout.starts_with("1048576, a limit has been reached: a session can use"), "{stdout}");
+}
+
 fn endings() -> PathBuf {
     compile(Library::Stratos, ["tests/programs/endings.c"])
 }
@@ -91,14 +99,26 @@ fn an_abort_ends_the_job() {
 
 #[test]
 fn the_survivors_are_told_which_peer_died() {
-    let outcome = launcher(3).arg("--keep-going").arg(endings()).arg("die").env("STRATOS_DRIVERS", "shm").outcome();
+    let outcome =
+        launcher(3).arg("--keep-going").args(checked(endings())).arg("die").env("STRATOS_DRIVERS", "shm").outcome();
     assert_eq!((outcome.status, outcome.stdout), (3, "the peer has failed: rank 2\n".repeat(2)), "{}", outcome.stderr);
+}
+
+#[test]
+fn a_caller_whose_peer_has_gone_gets_an_error_and_an_event_but_no_sigpipe() {
+    let program = compile(Library::Stratos, ["tests/programs/sigpipe.c"]);
+    for driver in ["shm", "tcp"] {
+        let outcome = launcher(2).arg("--keep-going").args(checked(&program)).env("STRATOS_DRIVERS", driver).outcome();
+        assert_eq!(outcome.status, 128 + 9, "{outcome:?}");
+        assert!(outcome.stdout.starts_with("the peer has failed\nrank 1: its link broke"), "{driver}: {outcome:?}");
+    }
 }
 
 #[test]
 fn a_broadcast_from_a_dead_root_fails_at_all_the_others() {
     let mut job = launcher(5);
-    let outcome = job.arg("--keep-going").arg(endings()).arg("broadcast").env("STRATOS_DRIVERS", "shm").outcome();
+    let outcome =
+        job.arg("--keep-going").args(checked(endings())).arg("broadcast").env("STRATOS_DRIVERS", "shm").outcome();
     let count = |line| outcome.stdout.lines().filter(|&other| other == line).count();
     let (direct, told) = (count("the peer has failed: rank 4"), count("a member of the group has gone: rank 4"));
     assert!(direct > 0 && told > 0 && direct + told == 4, "{outcome:?}");

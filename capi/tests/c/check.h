@@ -68,6 +68,7 @@ unsigned char *pattern(size_t length, int seed);
 bool has_pattern(const unsigned char *bytes, size_t length, int seed);
 
 void test_arguments(void);
+void test_events(void);
 void test_groups(void);
 void test_messages(void);
 void test_qos(void);

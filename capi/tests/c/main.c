@@ -148,9 +148,10 @@ int main(int argc, char **argv) {
         const char *name;
         void (*run)(void);
     } suites[] = {
-        {"arguments", test_arguments}, {"groups", test_groups},     {"messages", test_messages},
-        {"qos", test_qos},             {"queues", test_queues},     {"reductions", test_reductions},
-        {"requests", test_requests},   {"sessions", test_sessions}, {"transfers", test_transfers},
+        {"arguments", test_arguments},   {"events", test_events},     {"groups", test_groups},
+        {"messages", test_messages},     {"qos", test_qos},           {"queues", test_queues},
+        {"reductions", test_reductions}, {"requests", test_requests}, {"sessions", test_sessions},
+        {"transfers", test_transfers},
     };
     CHECK(argc == 2);
     stratos_builder *builder = local_builder();

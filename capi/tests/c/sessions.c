@@ -12,7 +12,7 @@ static void versions_and_messages(void) {
     char joined[32];
     snprintf(joined, sizeof joined, "%d.%d.%d", STRATOS_VERSION_MAJOR, STRATOS_VERSION_MINOR, STRATOS_VERSION_PATCH);
     CHECK(strcmp(stratos_version(), STRATOS_VERSION) == 0 && strcmp(joined, STRATOS_VERSION) == 0);
-    for (int one = STRATOS_ERR_INTERNAL - 1; one <= STRATOS_EMPTY; one++) {
+    for (int one = STRATOS_ERR_LIMIT - 1; one <= STRATOS_EMPTY; one++) {
         for (int other = one + 1; other <= STRATOS_EMPTY; other++) {
             CHECK(strcmp(stratos_result_string(one), stratos_result_string(other)) != 0);
         }
@@ -121,6 +121,29 @@ static void a_connection_waits_for_its_answer_and_needs_the_key(void) {
     stratos_session_free(server);
 }
 
+static void a_key_travels_in_a_file(void) {
+    // A path need not be UTF-8.
+    char folder[] = "/tmp/stratos-\xff-XXXXXX", path[64];
+    CHECK(mkdtemp(folder) != NULL);
+    snprintf(path, sizeof path, "%s/key", folder);
+    stratos_key key, other, found;
+    OK(stratos_key_random(&key));
+    OK(stratos_key_random(&other));
+    GIVES(STRATOS_ERR_SYSTEM, stratos_key_load(path, &found));
+    OK(stratos_key_save(&key, path));
+    GIVES(STRATOS_ERR_SYSTEM, stratos_key_save(&other, path));
+    OK(stratos_key_load(path, &found));
+    CHECK(memcmp(&key, &found, sizeof key) == 0);
+
+    REFUSED("`path`", stratos_key_load(NULL, &found));
+    REFUSED("`key`", stratos_key_load(path, NULL));
+    REFUSED("`path`", stratos_key_save(&key, NULL));
+    REFUSED("`key`", stratos_key_save(NULL, path));
+    CHECK(truncate(path, 10) == 0);
+    REFUSED("has 10 digits", stratos_key_load(path, &found));
+    CHECK(unlink(path) == 0 && rmdir(folder) == 0);
+}
+
 static void closing_ends_requests(void) {
     stratos_session *own = alone(local_builder());
     stratos_flow *own_flow = open_flow(own, 1, NULL);
@@ -226,6 +249,7 @@ void test_sessions(void) {
     RUN(the_job);
     RUN(sessions_started_apart);
     RUN(a_connection_waits_for_its_answer_and_needs_the_key);
+    RUN(a_key_travels_in_a_file);
     RUN(closing_ends_requests);
     RUN(limits_hold_senders_back);
     RUN(a_port_that_is_taken_is_an_error);

@@ -92,6 +92,7 @@ impl From<stratos::Error> for Error {
             Truncated { .. } | Invalid { .. } => MPI_ERR_TRUNCATE,
             PeerFailed { .. } | PeerLeft { .. } | MemberFailed { gone: true, .. } => MPI_ERR_PROC_ABORTED,
             Closed => return Error::new(MPI_ERR_OTHER, "MPI_Finalize has been called"),
+            // That includes `Limit`: the standard has no class for running out of anything but memory.
             _ => MPI_ERR_OTHER,
         };
         Error::new(class, error.to_string())
