@@ -7,7 +7,7 @@
 //! Entries join their chains only when a search has to pass them. So traffic that is received in the order in which it
 //! arrives is never hashed, and each entry is indexed at most once.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
 
 use super::Channel;
@@ -129,6 +129,28 @@ impl<T, const CHAINS: usize> Table<T, CHAINS> {
         picked.into_iter().map(|(place, _)| place as Place).collect()
     }
 
+    /// The entries, in no order.
+    pub fn iter(&self) -> impl Iterator<Item = (Place, &Key, &T)> {
+        self.entries.iter().map(|(place, entry)| (place as Place, &entry.key, &entry.value))
+    }
+
+    /// Panics unless each entry is in its chains, oldest first, and no chain has any other.
+    pub fn check(&self) {
+        let walk = |ends: &Pair, chain: usize, key: Option<&Key>| {
+            let (mut last, mut place, mut order, mut count) = (NIL, ends.older, 0, 0);
+            while let Some(entry) = self.entries.get(place as usize) {
+                let belongs = entry.indexed.then(|| entry.key.widened(chain)).as_ref() == key;
+                assert!(belongs && entry.order > order && entry.neighbours[chain].older == last, "a chain is tangled");
+                (last, place, order, count) = (place, entry.neighbours[chain].newer, entry.order, count + 1);
+            }
+            assert_eq!((last, place), (ends.newer, NIL), "a chain is cut short");
+            count
+        };
+        let indexed = self.families.iter().sum::<usize>();
+        let chained: usize = self.chains.iter().map(|(key, ends)| walk(ends, key.family() % CHAINS, Some(key))).sum();
+        assert_eq!((chained, walk(&self.fresh, 0, None) + indexed), (CHAINS * indexed, self.len()), "entries are lost");
+    }
+
     #[inline]
     fn link(entries: &mut Slab<Entry<T, CHAINS>>, ends: &mut Pair, chain: usize, place: Place) {
         entries[place as usize].neighbours[chain] = Pair { older: ends.newer, newer: NIL };
@@ -196,6 +218,15 @@ impl<T> Posted<T> {
     pub fn find_receive(&mut self, message: &Key) -> Option<Place> {
         let indexed = if self.chains.is_empty() { None } else { self.oldest_head(message) };
         indexed.or_else(|| self.search_fresh(|pattern| pattern.accepts(message)))
+    }
+
+    /// Whether any receive accepts any of `messages`. It looks at them all.
+    pub fn accepts_any<M>(&self, messages: &Unexpected<M>) -> bool {
+        if self.is_empty() || messages.is_empty() {
+            return false;
+        }
+        let patterns: FxHashSet<_> = self.iter().map(|(_, key, _)| key).collect();
+        messages.iter().any(|(_, key, _)| (0..4).any(|family| patterns.contains(&key.widened(family))))
     }
 
     #[inline(never)]
@@ -276,6 +307,8 @@ mod tests {
                     }
                     Step::Cancel(_) => {}
                 }
+                posted.check();
+                unexpected.check();
             }
         }
     }
