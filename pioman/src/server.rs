@@ -4,6 +4,7 @@ use std::io;
 use std::ops::{Deref, DerefMut};
 use std::os::fd::OwnedFd;
 use std::sync::atomic::Ordering;
+use std::task::Waker;
 use std::time::Duration;
 
 use crate::background::Background;
@@ -46,6 +47,8 @@ pub(crate) struct State<S> {
     pub followers: Followers<Thread>,
     followed: u64,
     pub background: Background,
+    /// Stands for whoever polls in place of a background thread.
+    poller: Option<Waker>,
     pub crowding: Crowding,
     /// A caller has polled since one last handed over.
     pub has_polled: bool,
@@ -56,6 +59,8 @@ pub(crate) struct State<S> {
 
 impl<S: Source> Server<S> {
     /// Serves `source`, which once armed makes one of `descriptors` readable when it has work.
+    ///
+    /// If there are none, the server opens none of its own until a thread sleeps on it, which panics if it cannot.
     pub fn new(source: S, descriptors: Vec<OwnedFd>) -> io::Result<Server<S>> {
         let state = State {
             source,
@@ -66,6 +71,7 @@ impl<S: Source> Server<S> {
             followers: Followers::new(),
             followed: 0,
             background: Background::default(),
+            poller: None,
             crowding: Crowding::default(),
             has_polled: false,
             polls: 0,
@@ -111,6 +117,12 @@ impl<S: Source> Guard<'_, S> {
         self.quiet = true;
     }
 
+    /// Has `poller` woken, under the lock, whenever a caller leaves other than quietly. One thread can then poll any
+    /// number of servers, and pass over those that nobody has used.
+    pub fn set_poller(&mut self, poller: Waker) {
+        self.state.poller = Some(poller);
+    }
+
     /// Runs a short piece of `work` without the lock.
     pub fn unlocked<R>(&mut self, work: impl FnOnce() -> R) -> R {
         self.wake_sleepers();
@@ -128,6 +140,9 @@ impl<S: Source> Guard<'_, S> {
     fn leave(&mut self) {
         self.wake_sleepers();
         self.hand_over();
+        if let Some(poller) = &self.state.poller {
+            poller.wake_by_ref();
+        }
     }
 
     fn outside<R>(&mut self, work: impl FnOnce() -> R) -> R {

@@ -18,6 +18,11 @@ use crate::Grade;
 /// The descriptors of a source, and what else ends a sleep on them.
 pub(crate) struct Sleep {
     descriptors: Vec<OwnedFd>,
+    /// A source with no descriptors may never be slept on, and gets these at first need.
+    own: OnceLock<Own>,
+}
+
+struct Own {
     /// A leader's, by grade, so that one which is losing the lead does not share it with the next.
     alarms: [OwnedFd; 3],
     /// The background thread's: the timer, and the descriptors while it attends to them.
@@ -28,22 +33,33 @@ pub(crate) struct Sleep {
 const TIMER: u64 = 0;
 const SOURCE: u64 = 1;
 
-impl Sleep {
-    pub fn new(descriptors: Vec<OwnedFd>) -> io::Result<Sleep> {
+impl Own {
+    fn new(descriptors: &[OwnedFd]) -> io::Result<Own> {
         let alarm = || eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK | EventfdFlags::SEMAPHORE);
         let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?;
         let timer = timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
         // Each expiry is reported once, so it need not be read.
         epoll::add(&epoll, &timer, EventData::new_u64(TIMER), EventFlags::IN | EventFlags::ET)?;
-        for descriptor in &descriptors {
+        for descriptor in descriptors {
             epoll::add(&epoll, descriptor, EventData::new_u64(SOURCE), EventFlags::ONESHOT)?;
         }
-        Ok(Sleep { descriptors, alarms: [alarm()?, alarm()?, alarm()?], epoll, timer })
+        Ok(Own { alarms: [alarm()?, alarm()?, alarm()?], epoll, timer })
+    }
+}
+
+impl Sleep {
+    pub fn new(descriptors: Vec<OwnedFd>) -> io::Result<Sleep> {
+        let own = if descriptors.is_empty() { OnceLock::new() } else { Own::new(&descriptors)?.into() };
+        Ok(Sleep { descriptors, own })
+    }
+
+    fn own(&self) -> &Own {
+        self.own.get_or_init(|| Own::new(&[]).expect("a sleep needs five descriptors; see `ulimit -n`"))
     }
 
     /// Sleeps until a descriptor is readable, the grade's alarm rings, or `limit` passes. It may end sooner.
     pub fn as_leader(&self, grade: Grade, limit: Option<Duration>) {
-        let all = self.descriptors.iter().chain([&self.alarms[grade as usize]]);
+        let all = self.descriptors.iter().chain([&self.own().alarms[grade as usize]]);
         let mut watched: SmallVec<[PollFd<'_>; 8]> = all.map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
         let _ = rustix::event::poll(&mut watched, limit.and_then(|limit| limit.try_into().ok()).as_ref());
     }
@@ -51,17 +67,17 @@ impl Sleep {
     /// Rings an alarm, until it has been silenced as often.
     pub fn ring(&self, grade: Grade) {
         // Only a full counter refuses, and then the alarm is ringing anyway.
-        let _ = rustix::io::write(&self.alarms[grade as usize], &1_u64.to_ne_bytes());
+        let _ = rustix::io::write(&self.own().alarms[grade as usize], &1_u64.to_ne_bytes());
     }
 
     pub fn silence(&self, grade: Grade) {
-        let _ = rustix::io::read(&self.alarms[grade as usize], &mut [0; 8]);
+        let _ = rustix::io::read(&self.own().alarms[grade as usize], &mut [0; 8]);
     }
 
     /// Sleeps until the timer expires or an attended descriptor is readable. Gives whether it was the timer alone.
     pub fn in_background(&self) -> bool {
         let mut space = [const { std::mem::MaybeUninit::uninit() }; 8];
-        let events = epoll::wait(&self.epoll, &mut space, None);
+        let events = epoll::wait(&self.own().epoll, &mut space, None);
         events.is_ok_and(|(events, _)| events.iter().all(|event| event.data.u64() == TIMER))
     }
 
@@ -69,7 +85,7 @@ impl Sleep {
     pub fn attend(&self, attends: bool) {
         let flags = if attends { EventFlags::IN } else { EventFlags::ONESHOT };
         for descriptor in &self.descriptors {
-            epoll::modify(&self.epoll, descriptor, EventData::new_u64(SOURCE), flags).expect("it is in the set");
+            epoll::modify(&self.own().epoll, descriptor, EventData::new_u64(SOURCE), flags).expect("it is in the set");
         }
     }
 
@@ -78,7 +94,7 @@ impl Sleep {
         // A time of zero would stop the timer.
         let it_value = after.clamp(Duration::from_nanos(1), Duration::from_secs(u32::MAX.into())).try_into();
         let value = Itimerspec { it_interval: Timespec::default(), it_value: it_value.expect("it is clamped") };
-        timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &value).expect("the time is valid");
+        timerfd_settime(&self.own().timer, TimerfdTimerFlags::empty(), &value).expect("the time is valid");
     }
 }
 

@@ -40,6 +40,10 @@ impl Sender for SimSender {
         world.launch(self.end, Cargo::Frame(self.lane, Some(packet)));
         Ok(true)
     }
+
+    fn is_settled(&self) -> bool {
+        self.network.0.lock().ends[self.end].held[self.lane as usize].is_empty()
+    }
 }
 
 pub(super) struct SimReceiver {

@@ -50,6 +50,18 @@ impl Network {
         self.0.lock().advance_to(time);
     }
 
+    /// Has one lane from one node to another hold what it is given from now on, or send that and go on.
+    ///
+    /// Copies between regions count as the main lane's. An end that closes loses what is held, as a socket may.
+    pub fn set_stalled(&self, from: usize, to: usize, lane: Lane, stalled: bool) {
+        self.0.lock().set_stalled(from, to, lane, stalled);
+    }
+
+    /// Takes one of the nodes whose drivers have had something new to report, so that the others need no polling.
+    pub fn pop_stirred(&self) -> Option<usize> {
+        self.0.lock().stirred.pop_first()
+    }
+
     /// What has been handed to the network since the last call.
     pub fn take_log(&self) -> Vec<Transit> {
         std::mem::take(&mut self.0.lock().log)

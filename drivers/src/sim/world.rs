@@ -1,6 +1,6 @@
 //! The state of a simulated network: its nodes, its links, and what is in flight.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use super::Model;
@@ -49,6 +49,8 @@ pub(super) struct End {
     /// By lane: bytes sent from here and not yet read.
     pub queued: [usize; 2],
     pub awaits_room: [bool; 2],
+    /// By lane: what a stall keeps from leaving here, and the end that sent or started it.
+    pub held: [VecDeque<(EndId, Cargo)>; 2],
     pub card: Card,
 }
 
@@ -70,12 +72,17 @@ struct Flight {
     port_ahead: Option<(usize, u64)>,
 }
 
+#[derive(Default)]
 pub(super) struct World {
     pub model: Model,
     pub now: u64,
     pub nodes: Vec<Node>,
     pub ends: Vec<End>,
     pub log: Vec<Transit>,
+    /// The nodes that have had news.
+    pub stirred: BTreeSet<usize>,
+    /// The node that bytes would leave, the one that they would go to, and the lane.
+    stalls: BTreeSet<(usize, usize, usize)>,
     /// By time, then by order of scheduling.
     flights: BTreeMap<(u64, u64), Flight>,
     scheduled: u64,
@@ -83,7 +90,7 @@ pub(super) struct World {
 
 impl World {
     pub fn new(model: Model) -> World {
-        World { model, now: 0, nodes: vec![], ends: vec![], log: vec![], flights: BTreeMap::new(), scheduled: 0 }
+        World { model, ..World::default() }
     }
 
     pub fn add_node(&mut self) -> usize {
@@ -102,6 +109,7 @@ impl World {
             let id = self.nodes[node].ends.len();
             self.nodes[node].ends.push(self.ends.len());
             self.nodes[node].opened.push(id);
+            self.stirred.insert(node);
             self.ends.push(End { node, id, ..End::default() });
             id
         });
@@ -113,6 +121,7 @@ impl World {
         self.nodes[node].opened.retain(|&opened| opened != id);
         self.nodes[node].ready.retain(|&(ready, _)| ready != id);
         if !std::mem::replace(&mut self.ends[end].closed, true) {
+            self.ends[end].held = Default::default();
             Lane::BOTH.into_iter().for_each(|lane| self.launch(end, Cargo::Frame(lane, None)));
         }
     }
@@ -121,18 +130,35 @@ impl World {
         let End { node, id, closed, .. } = self.ends[end];
         if !closed {
             self.nodes[node].ready.push((id, ready));
+            self.stirred.insert(node);
         }
     }
 
-    /// Puts cargo in line at the port of the node that its bytes leave.
+    pub fn set_stalled(&mut self, from: usize, to: usize, lane: Lane, stalled: bool) {
+        if stalled {
+            self.stalls.insert((from, to, lane as usize));
+        } else if self.stalls.remove(&(from, to, lane as usize)) {
+            // What is for other stalled nodes is held again.
+            for source in self.nodes[from].ends.clone() {
+                let held = std::mem::take(&mut self.ends[source].held[lane as usize]);
+                held.into_iter().for_each(|(end, cargo)| self.launch(end, cargo));
+            }
+        }
+    }
+
+    /// Puts cargo in line at the port of the node that its bytes leave, unless a stall holds it.
     pub fn launch(&mut self, end: EndId, cargo: Cargo) {
-        let (source, express, head, payload) = match &cargo {
-            Cargo::Frame(_, None) => (end, false, 0, 0),
-            Cargo::Frame(lane, Some(packet)) => (end, *lane == Lane::Express, packet.head.len(), packet.payload.len()),
-            Cargo::Copy(copy) => (end ^ usize::from(copy.direction == Direction::Pull), false, 0, copy.len),
+        let (source, lane, head, payload) = match &cargo {
+            Cargo::Frame(lane, None) => (end, *lane, 0, 0),
+            Cargo::Frame(lane, Some(packet)) => (end, *lane, packet.head.len(), packet.payload.len()),
+            Cargo::Copy(copy) => (end ^ usize::from(copy.direction == Direction::Pull), Lane::Main, 0, copy.len),
         };
         let (from, to) = (self.ends[source].node, self.ends[source ^ 1].node);
+        if self.stalls.contains(&(from, to, lane as usize)) {
+            return self.ends[source].held[lane as usize].push_back((end, cargo));
+        }
         if head + payload > 0 {
+            let express = lane == Lane::Express;
             self.log.push(Transit { time: Duration::from_nanos(self.now), from, to, express, head, payload });
         }
         let duration = self.model.duration(head + payload);

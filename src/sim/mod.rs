@@ -20,21 +20,20 @@
 //! # Ok::<(), stratos::Error>(())
 //! ```
 
+mod agenda;
+mod world;
+
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
-use stratos_drivers::Driver;
 use stratos_drivers::sim::Network;
 pub use stratos_drivers::sim::{Model, Transit};
-use stratos_pioman::{Look, Polled};
+use stratos_drivers::{Driver, Lane};
 
+pub(crate) use self::world::World;
 use crate::builder::Parts;
-use crate::engine::{self, Engine, Guard};
 use crate::launch::Job;
-use crate::protocol::Time;
-use crate::shared::{Shared, run_callbacks};
 use crate::{Address, Builder, Key, ProgressThread, Result, Session};
 
 /// The ranks of one job on a simulated network. Dropping it kills them all.
@@ -45,16 +44,16 @@ pub struct Cluster {
     sessions: Vec<Session>,
 }
 
-/// What a simulated session needs in order to wait.
-pub(crate) struct World {
-    network: Network,
-    ranks: Vec<Rank>,
-}
-
-struct Rank {
-    address: Address,
-    shared: OnceLock<Weak<Shared>>,
-    paused: AtomicBool,
+/// Some of a link's lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Lanes {
+    /// Every lane.
+    All,
+    /// The lane of the handshake, of control and of urgent small messages.
+    Express,
+    /// The lane of all else, and the copies between regions.
+    Main,
 }
 
 impl Cluster {
@@ -67,11 +66,8 @@ impl Cluster {
     pub fn with_settings(ranks: u32, model: Model, mut settings: impl FnMut(usize) -> Builder) -> Result<Cluster> {
         let network = Network::new(model);
         let nodes: Vec<Vec<Box<dyn Driver>>> = (0..ranks).map(|_| vec![Box::new(network.add_node()) as _]).collect();
-        let rank = |(rank, drivers): (u128, &Vec<_>)| {
-            let address = Address::new(rank.to_be_bytes(), drivers);
-            Rank { address, shared: OnceLock::new(), paused: AtomicBool::new(false) }
-        };
-        let world = Arc::new(World { network, ranks: (0..).zip(&nodes).map(rank).collect() });
+        let addresses = (0_u128..).zip(&nodes).map(|(rank, drivers)| Address::new(rank.to_be_bytes(), drivers));
+        let world = Arc::new(World::new(network, addresses));
         let mut cluster = Cluster { world: world.clone(), sessions: Vec::new() };
         for (rank, drivers) in nodes.into_iter().enumerate() {
             let (mut builder, network) = (settings(rank), world.network.clone());
@@ -86,7 +82,7 @@ impl Cluster {
             };
             let rules = builder.rules()?;
             let session = builder.assemble(rules, parts)?;
-            world.ranks[rank].shared.get_or_init(|| Arc::downgrade(&session.shared));
+            world.seat(rank, &session.shared);
             cluster.sessions.push(session);
         }
         Ok(cluster)
@@ -113,36 +109,62 @@ impl Cluster {
         while self.world.turn(end, None) {}
     }
 
+    /// Takes the least step that there is: one rank makes some progress or, if none can, time moves to the next event.
+    ///
+    /// If there is none within `limit`, it gives false, and that much time has passed. `Duration::MAX` is no limit, and
+    /// lets none pass in vain.
+    pub fn step(&self, limit: Duration) -> bool {
+        self.world.step(self.world.deadline(Some(limit)))
+    }
+
     /// Stops a rank from making progress while others wait, as if it were computing, or lets it again.
     pub fn set_paused(&self, rank: usize, paused: bool) {
-        self.world.ranks[rank].paused.store(paused, Ordering::Relaxed);
+        self.world.set_paused(rank, paused);
+    }
+
+    /// Has lanes hold what rank `from` sends to rank `to` from now on, or deliver it and go on. The link need not be open.
+    ///
+    /// What has left already still arrives. If `from` is killed, what is held is lost, and the lanes' end is held instead.
+    pub fn set_stalled(&self, from: usize, to: usize, lanes: Lanes, stalled: bool) {
+        assert!(from.max(to) < self.sessions.len(), "there is no rank {}", from.max(to));
+        let lanes: &[Lane] = match lanes {
+            Lanes::All => &Lane::BOTH,
+            Lanes::Express => &[Lane::Express],
+            Lanes::Main => &[Lane::Main],
+        };
+        lanes.iter().for_each(|&lane| self.world.network.set_stalled(from, to, lane, stalled));
+    }
+
+    /// Starts what [`Session::close`] does, without waiting. It goes on as the cluster runs, with no time limit.
+    pub fn start_close(&self, rank: usize) {
+        self.world.start_close(rank, &mut self.sessions[rank].shared.lock());
     }
 
     /// Ends a rank's links with no goodbye, as if its process had died.
     pub fn kill(&self, rank: usize) {
-        kill(&mut self.sessions[rank].shared.lock());
+        world::kill(&mut self.sessions[rank].shared.lock());
     }
 
     /// The bytes of unexpected messages that a rank holds.
     pub fn unexpected_bytes(&self, rank: usize) -> usize {
-        self.sessions[rank].shared.lock().core.unexpected().0
+        world::inspect(&self.sessions[rank].shared, |core| core.unexpected()).0
     }
 
     /// The number of unexpected messages that a rank holds, with or without their bytes.
     pub fn unexpected_envelopes(&self, rank: usize) -> usize {
-        self.sessions[rank].shared.lock().core.unexpected().1
+        world::inspect(&self.sessions[rank].shared, |core| core.unexpected()).1
+    }
+
+    /// Panics if a session's own records disagree with each other, which is a bug in Stratos. It looks at them all.
+    pub fn check_invariants(&self) {
+        for session in &self.sessions {
+            world::inspect(&session.shared, |core| core.check_invariants());
+        }
     }
 
     /// What has been handed to the network since the last call.
     pub fn take_log(&self) -> Vec<Transit> {
         self.world.network.take_log()
-    }
-}
-
-fn kill(engine: &mut Guard<'_>) {
-    engine.abort();
-    while !engine.finish_close() {
-        engine::step(engine, Look::Quick);
     }
 }
 
@@ -157,67 +179,5 @@ impl Drop for Cluster {
 impl fmt::Debug for Cluster {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Cluster").field("ranks", &self.sessions.len()).field("now", &self.now()).finish()
-    }
-}
-
-/// One step of one session. Gives whether it did anything, and its next timer.
-fn step(engine: &mut Guard<'_>) -> (bool, Option<Time>) {
-    let moved = (engine::step(engine, Look::Quick) != Polled::Idle) | run_callbacks(engine);
-    (moved || engine.has_work(), engine.next_timer())
-}
-
-impl World {
-    pub fn address_of(&self, rank: usize) -> Address {
-        self.ranks[rank].address.clone()
-    }
-
-    fn deadline(&self, limit: Option<Duration>) -> Option<Time> {
-        self.network.now().checked_add(limit?.as_nanos().try_into().ok()?)
-    }
-
-    /// Steps every running session or, if none can move, moves time on. Gives false when there is nothing left to do
-    /// before the deadline. A waiter that is paused, or being dropped, gives the `timer` of its own.
-    fn turn(&self, deadline: Option<Time>, mut timer: Option<Time>) -> bool {
-        let mut moved = false;
-        for rank in self.ranks.iter().filter(|rank| !rank.paused.load(Ordering::Relaxed)) {
-            if let Some(shared) = rank.shared.get().and_then(Weak::upgrade) {
-                let (stepped, next) = step(&mut shared.lock());
-                moved |= stepped;
-                timer = timer.into_iter().chain(next).min();
-            }
-        }
-        let next = timer.into_iter().chain(self.network.next_event()).min();
-        match next.filter(|&next| deadline.is_none_or(|deadline| next <= deadline)) {
-            _ if moved => {}
-            Some(next) => self.network.advance_to(next),
-            None => {
-                deadline.inspect(|&deadline| self.network.advance_to(deadline));
-                return false;
-            }
-        }
-        true
-    }
-
-    #[cold]
-    pub fn wait(
-        &self,
-        engine: &mut Guard<'_>,
-        limit: Option<Duration>,
-        done: &mut dyn FnMut(&mut Engine) -> bool,
-    ) -> bool {
-        let deadline = self.deadline(limit);
-        loop {
-            let (moved, timer) = step(engine);
-            if done(engine) {
-                return true;
-            } else if moved || engine.unlocked(|| self.turn(deadline, timer)) {
-                continue;
-            } else if deadline.is_some() {
-                return false;
-            }
-            // The wait may be what keeps a borrowed buffer alive, so the session lets go of all buffers first.
-            kill(engine);
-            assert!(std::thread::panicking(), "deadlock: nothing in the simulated cluster can end this wait");
-        }
     }
 }
