@@ -34,7 +34,7 @@ impl Core {
         self.check_matching(&mut tallies);
         self.check_rendezvous(&mut tallies);
         for ((peer, state), tally) in (0..).zip(&self.peers).zip(tallies) {
-            self.check_peer(peer, state, tally);
+            self.check_counts(peer, state, tally);
             self.check_lists(peer, state);
             if state.link.rail.is_none() {
                 self.check_unlinked(peer, state);
@@ -90,7 +90,7 @@ impl Core {
         }
     }
 
-    fn check_peer(&self, peer: PeerId, state: &PeerState, mut tally: Tally) {
+    fn check_counts(&self, peer: PeerId, state: &PeerState, mut tally: Tally) {
         for (&(label, seq), arrival) in &state.early {
             tally.hold(arrival);
             let expected = state.find_stream(label).map(|stream| state.streams[stream as usize].expected_seq);
