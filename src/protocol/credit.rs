@@ -89,6 +89,20 @@ impl Pool {
             envelopes: fund(limits.envelopes, OWN_ENVELOPES, TARGET_ENVELOPES),
         }
     }
+
+    /// Panics unless all that is not free is with `accounts`, and covers them. Each comes with whether it is closed.
+    pub fn check<'a>(&self, accounts: impl Iterator<Item = (&'a Account, bool)>) {
+        let (funds, mut lent) = ([&self.bytes, &self.envelopes], [0; 2]);
+        for (account, closed) in accounts {
+            for (index, balance) in [&account.bytes, &account.envelopes].into_iter().enumerate() {
+                let needed = (balance.unspent + balance.held).saturating_sub(funds[index].own);
+                assert!(needed <= balance.borrowed, "an account has given more credit than it has");
+                assert!(!closed || (balance.unspent, balance.borrowed) == (0, needed), "a peer has gone with credit");
+                lent[index] += balance.borrowed;
+            }
+        }
+        assert_eq!(funds.map(|fund| fund.size - fund.free), lent, "what a pool has lent, and its accounts borrowed");
+    }
 }
 
 /// One currency of an [`Account`]. Always `unspent + held <= own + borrowed`.

@@ -41,6 +41,22 @@ impl Core {
             }
         }
         self.check_rails();
+        self.check_requests();
+        for (lane, pool) in self.pools.iter().enumerate() {
+            pool.check(self.peers.iter().map(|state| (&state.accounts[lane], state.gone.is_some())));
+        }
+    }
+
+    /// Each request that is not done has its flow, and is in a table by which it will end.
+    fn check_requests(&self) {
+        let (mut sends, mut posted) = (0, 0);
+        for request in self.requests.check() {
+            assert!(self.flows[request.flow].users > 0, "a request has outlived its flow");
+            sends += usize::from(matches!(request.stage, Stage::Queued { .. } | Stage::Sending(_)));
+            posted += usize::from(matches!(request.stage, Stage::Posted(_)));
+        }
+        let listed = self.peers.iter().map(|state| state.sends).sum();
+        assert_eq!((sends, posted), (listed, self.posted.len()), "a request will never end");
     }
 
     fn check_matching(&self, tallies: &mut [Tally]) {
@@ -99,8 +115,13 @@ impl Core {
         let [express, main] = state.accounts.each_ref().map(|account| account.held());
         assert_eq!((express.0 + main.0, express.1 + main.1), tally.held, "peer {peer}: what is charged and held");
         assert_eq!(state.inbound.len(), tally.inbound, "peer {peer}: the count of its rendezvous");
-        let busy_streams = state.streams.iter().filter(|stream| !stream.is_idle()).count();
-        assert!(state.sends >= tally.outbound + busy_streams, "peer {peer}: the count of its sends");
+        let mut sends = tally.outbound;
+        for (request, place) in state.streams.iter().flat_map(|stream| stream.sends()) {
+            let is_queued = matches!(self.requests.stage(request), Stage::Queued { order, .. } if order == place);
+            assert!(is_queued, "peer {peer}: a queue has outlived its send");
+            sends += 1;
+        }
+        assert_eq!(state.sends, sends, "peer {peer}: the count of its sends");
 
         if state.gone.is_some() {
             let is_bare = state.link.rail.is_none() && state.sends == 0 && state.control.iter().all(|of| of.is_empty());
@@ -153,6 +174,7 @@ impl Core {
             let transfers = self.inbound.values().filter(|of| is_on_rail(of.peer)).filter_map(|of| of.transfer());
             let receivers = transfers.filter(|transfer| transfer.placed.is_some()).count();
             assert_eq!(rail.receivers.len(), receivers, "rail {index}: the count of its receivers");
+            rail.windows.iter().for_each(|window| window.check(is_on_rail));
             assert!(!rail.pulling || !self.copies.is_empty(), "rail {index} waits for a pull that is no more");
             let highest = peers().filter_map(|state| state.ceiling.standing()).max();
             assert!(rail.highest == highest && peers().all(|state| state.highest == highest), "rail {index}: ceilings");

@@ -154,6 +154,16 @@ impl Requests {
         self.unfinished += 1;
     }
 
+    /// The requests that are not done. It looks at them all, and panics if the counters disagree.
+    pub(super) fn check(&self) -> impl Iterator<Item = &Request> {
+        let open = || self.table.values().filter(|request| !matches!(request.stage, Stage::Done));
+        let unfinished = open().filter(|request| !matches!(request.stage, Stage::Watching(_))).count();
+        let watched = open().filter(|request| request.notify.is_eager()).count();
+        let wakers = self.wakers.iter().map(VecDeque::len).sum();
+        assert_eq!([self.unfinished, self.watched, self.wakers_due], [unfinished, watched, wakers], "request counts");
+        open()
+    }
+
     /// How many requests have ever completed.
     #[inline]
     pub fn completions(&self) -> u64 {

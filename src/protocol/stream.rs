@@ -101,6 +101,11 @@ impl Stream {
         }
     }
 
+    /// The sends that were not cancelled, each with its order.
+    pub fn sends(&self) -> impl Iterator<Item = (RequestId, u64)> {
+        self.queue.iter().filter_map(|send| Some((send.request?, send.order)))
+    }
+
     /// Empties the queue, and gives the sends that were not cancelled.
     pub fn drain(&mut self) -> Vec<(RequestId, Queued)> {
         self.lenders.clear();

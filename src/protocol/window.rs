@@ -202,6 +202,12 @@ impl Window {
         self.in_flight -= self.shares.remove(&peer).map_or(0, |share| share.counted);
     }
 
+    /// Panics unless what is in flight is the sum of the shares, and each is of a peer that `is_linked`.
+    pub fn check(&self, is_linked: impl Fn(PeerId) -> bool) {
+        assert!(self.shares.keys().all(|&peer| is_linked(peer)), "a peer has gone with a share of a window");
+        assert_eq!(self.in_flight, self.shares.values().map(|share| share.counted).sum(), "the bytes in flight");
+    }
+
     fn subtract<'a>(
         shares: &'a mut FxHashMap<PeerId, Share>,
         in_flight: &mut usize,

@@ -44,6 +44,7 @@ pub fn run(program: &Program) -> History {
         runner.apply(op);
         runner.requests.record();
         runner.check_limits();
+        runner.cluster.check_invariants();
     }
     runner.drain();
     runner.close();
