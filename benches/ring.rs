@@ -23,6 +23,7 @@ fn pair(size: usize) -> [End; 2] {
     while ends.iter().any(|(_, events)| events.links.is_empty()) {
         for (driver, events) in &mut ends {
             driver.poll(Effort::All, events);
+            events.links.retain(|event| !matches!(event, LinkEvent::Accepted(_)));
             assert!(!matches!(events.links[..], [LinkEvent::Failed(..)]), "the link did not open");
         }
     }

@@ -86,7 +86,7 @@ fn tags(count: usize, shuffled: bool) -> Vec<u64> {
 }
 
 fn finish_sends(sends: Vec<Request<&[u64]>>) {
-    sends.into_iter().for_each(|send| drop(send.wait().unwrap()));
+    assert!(sends.into_iter().all(|send| send.wait().is_ok()));
 }
 
 /// The receiver makes no call until all have been sent.
