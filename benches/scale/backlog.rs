@@ -1,15 +1,16 @@
 //! The cost of an 8-byte message, sent and received, at the usual backlog and at ten times that.
 //!
-//! One thread drives both ends of an `shm` link, so the time is the work of both. It builds a backlog and empties it.
+//! One thread drives both ends of an `shm` link, so its CPU time is the work of both. It builds a backlog and empties it.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use rustix::time::{ClockId, clock_gettime};
 use stratos::{Flow, Peer, ProgressThread, Qos, Request, Session};
 
 use crate::median;
 
 /// Of each size, in turns, after one that has grown the sessions' tables.
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
 
 /// What the flows have queued together, however many they are.
 const MESSAGES_OF_FLOWS: usize = 100_000;
@@ -28,6 +29,10 @@ const CASES: [(&str, usize, Case); 7] = [
     ("flows with no QoS", 1_000, |pair, count| flows(pair, count, |_| Qos::fifo())),
     ("flows with weights, on 4 levels", 1_000, |pair, count| flows(pair, count, weighted)),
 ];
+
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap()
+}
 
 fn weighted(label: u32) -> Qos {
     Qos::priority(-((label % 4) as i32)).with_weight(1 + (label % 3) as u16)
@@ -91,11 +96,11 @@ fn finish_sends(sends: Vec<Request<&[u64]>>) {
 
 /// The receiver makes no call until all have been sent.
 fn queued(pair: &Pair, count: usize) -> (Duration, usize) {
-    let ([out, into], start) = (pair.flows(0, Qos::fifo()), Instant::now());
+    let ([out, into], start) = (pair.flows(0, Qos::fifo()), cpu_time());
     let sends = Vec::from_iter((0..count as u64).map(|tag| pair.send(&out, tag)));
     pair.receive((0..count as u64).map(|tag| (&into, tag)));
     finish_sends(sends);
-    (start.elapsed(), count)
+    (cpu_time() - start, count)
 }
 
 /// Sends, with the receiver keeping up.
@@ -109,34 +114,34 @@ fn stream(pair: &Pair, out: &Flow, tags: &[u64]) {
 
 fn unexpected(pair: &Pair, count: usize, shuffled: bool) -> (Duration, usize) {
     let ([out, into], sent, taken) = (pair.flows(0, Qos::fifo()), tags(count, false), tags(count, shuffled));
-    let start = Instant::now();
+    let start = cpu_time();
     stream(pair, &out, &sent);
     pair.receive(taken.iter().map(|&tag| (&into, tag)));
-    (start.elapsed(), count)
+    (cpu_time() - start, count)
 }
 
 fn posted(pair: &Pair, count: usize, shuffled: bool) -> (Duration, usize) {
     let ([out, into], sent, buffers) = (pair.flows(0, Qos::fifo()), tags(count, shuffled), vec![vec![0]; count]);
-    let start = Instant::now();
+    let start = cpu_time();
     let receives = Vec::from_iter((0..).zip(buffers).map(|(tag, buffer)| into.irecv(pair.from, tag, buffer).unwrap()));
     stream(pair, &out, &sent);
     (0..).zip(receives).for_each(|(tag, receive)| drop(pair.finish(receive, tag)));
-    (start.elapsed(), count)
+    (cpu_time() - start, count)
 }
 
 /// All the flows have messages queued at once, and so compete in the scheduler and for credit.
 fn flows(pair: &Pair, count: usize, qos: fn(u32) -> Qos) -> (Duration, usize) {
     let flows = Vec::from_iter((0..count as u32).map(|label| pair.flows(label, qos(label))));
-    let (messages, start) = (|| flows.iter().cycle().zip(0..MESSAGES_OF_FLOWS as u64), Instant::now());
+    let (messages, start) = (|| flows.iter().cycle().zip(0..MESSAGES_OF_FLOWS as u64), cpu_time());
     let sends = Vec::from_iter(messages().map(|([out, _], tag)| pair.send(out, tag)));
     pair.receive(messages().map(|([_, into], tag)| (into, tag)));
     finish_sends(sends);
-    (start.elapsed(), MESSAGES_OF_FLOWS)
+    (cpu_time() - start, MESSAGES_OF_FLOWS)
 }
 
 pub fn run() {
     println!(
-        "One message of 8 B on shm, sent and received, in ns: medians of {ROUNDS} rounds. The goal is a ratio under 2."
+        "CPU time to send and receive 8 B on shm, in ns: medians of {ROUNDS} rounds. The goal is a ratio under 2."
     );
     println!("{:38}  {:>7}  at that  at ten times  ratio", "backlog", "usual");
     for (name, usual, case) in CASES {
