@@ -99,6 +99,12 @@ impl Core {
         lost.extend(sends.into_iter().map(|id| self.remove_outbound(id).request));
         let queued = self.peers[peer as usize].streams.iter_mut().flat_map(|stream| stream.drain());
         lost.extend(queued.map(|(request, _)| request));
+        for id in self.peers[peer as usize].inbound.values().copied().collect::<Vec<_>>() {
+            if let Some(request) = self.inbound[id].filled() {
+                self.remove_inbound(id);
+                self.complete(request);
+            }
+        }
         self.drop_unreceived(peer, &mut lost);
         if self.peers[peer as usize].ceiling.is_open() {
             self.handle_ceiling(peer, Ceiling::default());

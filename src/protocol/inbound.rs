@@ -86,6 +86,11 @@ impl Inbound {
         transfer
     }
 
+    /// The receive, if it has all its bytes and waits only for the driver to let go of its buffer.
+    pub fn filled(&self) -> Option<RequestId> {
+        self.transfer().filter(|transfer| transfer.arrived == transfer.size).map(|transfer| transfer.request)
+    }
+
     pub fn is_for(&self, flow: FlowId) -> bool {
         self.transfer().is_some_and(|transfer| transfer.flow == flow)
     }
