@@ -148,13 +148,19 @@ impl Engine {
                     }
                     waiting = true;
                 }
-                None => waiting |= self.core.has_transfers(peer),
+                None => waiting |= self.core.has_transfers(peer) || self.awaits_welcome(peer),
             }
         }
         // Until now a peer that dials in may be one that sends are queued for.
         if !waiting {
             self.abort();
         }
+    }
+
+    /// Whether `peer` has been sent the proof of the key. It then sees this session join, and is owed a goodbye.
+    fn awaits_welcome(&self, peer: PeerId) -> bool {
+        let stage = self.contacts[peer as usize].dial.map(|key| &self.links[key].stage);
+        matches!(stage, Some(Stage::Handshake(handshake)) if handshake.is_answered())
     }
 
     /// Ends every link, whatever is under way. Gives whether any message was.

@@ -73,6 +73,11 @@ impl Handshake {
         bytemuck::bytes_of(&self.ours)
     }
 
+    /// Whether the other end's hello has been read. If this end dialled, the other may then have opened the link.
+    pub fn is_answered(&self) -> bool {
+        self.theirs.is_some()
+    }
+
     fn proof(&self, key: &Key, theirs: &Hello, of_dialler: bool) -> Hmac<Sha256> {
         let hellos = if self.wanted.is_some() { [self.ours, *theirs] } else { [*theirs, self.ours] };
         let mac = Hmac::<Sha256>::new_from_slice(&key.to_bytes()).expect("HMAC takes a key of any length");
