@@ -1,6 +1,6 @@
 //! The secret that makes a session a member.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
@@ -61,11 +61,17 @@ impl Key {
         Ok(Key(key))
     }
 
-    /// Writes the key to a new file, which only its owner can read. A file that exists is an error, and is left alone.
+    /// Writes the key to a new file, which appears whole and only its owner can read.
+    ///
+    /// A file that exists is an error, and is left alone.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let (path, text) = (path.as_ref(), hex::encode(self.0) + "\n");
-        let file = File::options().write(true).create_new(true).mode(0o600).open(path);
-        let saved = file.and_then(|mut file| file.write_all(text.as_bytes()));
+        let draft = path.with_file_name(format!(".key-{}", hex::encode(random_bytes::<8>()?)));
+        let file = File::options().write(true).create_new(true).mode(0o600).open(&draft);
+        let saved =
+            file.and_then(|mut file| file.write_all(text.as_bytes())).and_then(|()| fs::hard_link(&draft, path));
+        // It is not there if it could not be made.
+        let _ = fs::remove_file(&draft);
         saved.map_err(|error| Error::io(format!("write the key file {path:?}"), error))
     }
 

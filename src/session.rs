@@ -13,7 +13,7 @@ use crate::{Address, Builder, Error, Events, Flow, Key, Peer, Qos, Result, engin
 /// [`progress`](Session::progress) advances all of a session's transfers, and between calls its
 /// [progress thread](crate::ProgressThread) does.
 ///
-/// It closes by [`close`](Session::close), or when its last clone, flow and request have been dropped.
+/// It closes by [`close`](Session::close), or when its last clone, flow, request and subscription have been dropped.
 ///
 /// A child made by `fork` cannot use its parent's sessions. There, dropping and closing do nothing, and other calls panic.
 #[derive(Clone)]
@@ -138,7 +138,8 @@ impl Session {
     /// that have been started are delivered, and then each peer sees that this one has left. A large message has to be
     /// received for that, so closing waits, up to the [time limit](Builder::close_timeout). It waits beyond
     /// that only for a peer that has been stopped in the middle of a copy to or from this process's memory, for a
-    /// reduction's operation that another thread is in, and as long again for a callback that the progress thread is running.
+    /// reduction's operation that another thread is in (unless it is called from one), and as long again for a callback
+    /// that the progress thread is running.
     pub fn close(&self) -> Result<()> {
         if self.shared.is_inherited() {
             return Ok(());

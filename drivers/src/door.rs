@@ -9,6 +9,7 @@ use rustix::event::{EventfdFlags, eventfd};
 use rustix::io::Errno;
 use rustix::net::{SendFlags, SocketFlags};
 
+use crate::Events;
 use crate::fork::Private;
 use crate::system::Epoll;
 
@@ -53,7 +54,7 @@ impl<T: AsFd + From<OwnedFd>> Door<T> {
     }
 
     /// Takes some of the connections that are waiting.
-    pub fn admit(&mut self) -> Vec<Private<T>> {
+    pub fn admit(&mut self, events: &mut Events) -> Vec<Private<T>> {
         let mut admitted = Vec::new();
         self.is_stuck = false;
         for _ in 0..BATCH.min(self.room) {
@@ -65,6 +66,7 @@ impl<T: AsFd + From<OwnedFd>> Door<T> {
                 }
             }
         }
+        events.stuck |= self.is_stuck;
         self.set_room(self.room - admitted.len());
         admitted
     }

@@ -75,6 +75,9 @@ pub struct Events {
     pub ready: Vec<(LinkId, Ready)>,
     /// A poll of an armed driver has used up a wake-up. Only the caller clears this.
     pub roused: bool,
+    /// A driver has work that its descriptor will not tell of, and wants a poll of [`Effort::All`] before long. Only the
+    /// caller clears this.
+    pub stuck: bool,
 }
 
 /// What has become of a link, whichever side dialled. Its number stays taken until it is closed.

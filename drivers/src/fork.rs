@@ -57,7 +57,7 @@ extern "C" fn in_child() {
 }
 
 /// A socket that no forked child gets.
-pub(crate) struct Private<T: AsFd>(T);
+pub(crate) struct Private<T: AsFd>(ManuallyDrop<T>);
 
 impl<T: AsFd> Private<T> {
     /// No thread forks while `make` runs, so that must not block.
@@ -68,7 +68,7 @@ impl<T: AsFd> Private<T> {
         let mut sockets = lock();
         let socket = make()?;
         sockets.insert(socket.as_fd().as_raw_fd());
-        Ok(Private(socket))
+        Ok(Private(ManuallyDrop::new(socket)))
     }
 }
 
@@ -90,6 +90,9 @@ impl<T: AsFd> AsFd for Private<T> {
 
 impl<T: AsFd> Drop for Private<T> {
     fn drop(&mut self) {
-        lock().remove(&self.0.as_fd().as_raw_fd());
+        let mut sockets = lock();
+        sockets.remove(&self.0.as_fd().as_raw_fd());
+        // SAFETY: it is not used again. It closes under the lock, so that no child gets it unlisted.
+        unsafe { ManuallyDrop::drop(&mut self.0) };
     }
 }

@@ -83,6 +83,11 @@ pub trait Receiver: Send {
         true
     }
 
+    /// Whether the system holds bytes that a poll has yet to report. It is asked only of a link that is ending.
+    fn has_unreported(&self) -> bool {
+        false
+    }
+
     /// A look at the next frame's head that leaves the frame in place, for [inline](Profile::inline) links.
     ///
     /// `None` means that nothing has come. An empty head means that only [`Receiver::head`] can tell, as it does for a

@@ -37,14 +37,18 @@ pub(crate) unsafe fn start(engine: &mut Guard<'_>, flow: FlowId, schedule: &Arc<
     Ok(Run::new(flow, schedule.clone(), 0, None).begin(engine, false))
 }
 
-/// Advances the collectives that are due now. They share one slice of work, which the highest have first.
+/// Advances the collectives that are due now. They share one slice of work, which the highest have first, and
+/// equals in turn.
 pub(crate) fn resume(engine: &mut Guard<'_>) {
-    let mut budget = slice(engine);
+    let (mut budget, mut spender) = (slice(engine), None);
     engine.core.sort_due_collectives();
     for _ in 0..engine.core.requests.collectives.due() {
         let Some((id, run)) = engine.core.requests.collectives.claim() else { return };
+        let had_budget = budget > 0;
         run.advance(engine, id, true, &mut budget);
+        spender = spender.or((had_budget && budget == 0).then_some(id));
     }
+    spender.into_iter().for_each(|id| engine.core.requests.collectives.put_last(id));
 }
 
 fn slice(engine: &Guard<'_>) -> usize {

@@ -22,6 +22,8 @@ impl Engine {
             let Link { stage, peer, .. } = &self.links[key];
             match (event, stage, peer) {
                 (LinkEvent::Failed(_, error), Stage::Open, _) => self.handle_broken(key, error),
+                // It may hold a welcome, and messages behind that. If not, the read finds its end.
+                (LinkEvent::Failed(..), Stage::Handshake(_), _) => self.note_readable(key, Lane::Express),
                 (LinkEvent::Failed(_, error), ..) => self.abandon_for(key, &error),
                 (LinkEvent::Accepted(_), ..) => self.keep_in_lobby(key),
                 (LinkEvent::Opened(_, parts), Stage::Dialling, &peer) => {

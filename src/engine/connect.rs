@@ -6,9 +6,9 @@ use stratos_drivers::local::Local;
 use stratos_drivers::{LinkId, describe};
 
 use super::link::{Link, LinkKey, Stage};
-use super::{DriverSlot, Engine};
+use super::{DriverSlot, Engine, lobby};
 use crate::protocol::handshake::SessionId;
-use crate::protocol::{PeerId, SELF};
+use crate::protocol::{PeerId, SELF, Time};
 use crate::{Address, Error, Peer};
 
 /// How often a peer that hangs up without a word is dialled again. That is how a crowded or tired lobby turns one out.
@@ -22,6 +22,7 @@ pub(super) struct Contact {
     /// What went wrong on the others.
     attempts: Vec<String>,
     redials: u32,
+    dialled_at: Time,
     /// Whether the peer has been dialled, or has dialled in.
     started: bool,
     pub dial: Option<LinkKey>,
@@ -36,6 +37,7 @@ impl Contact {
             routes: VecDeque::new(),
             attempts: Vec::new(),
             redials: 0,
+            dialled_at: 0,
             started: false,
             dial: None,
             standby: None,
@@ -142,6 +144,7 @@ impl Engine {
             match self.drivers[driver].driver.dial(route) {
                 Ok(id) => {
                     self.contacts[peer as usize].dial = Some(self.add_link(driver, id, Some(peer)));
+                    self.contacts[peer as usize].dialled_at = self.core.now();
                     return;
                 }
                 Err(error) => self.give_up_route(peer, &describe(&error)),
@@ -175,7 +178,8 @@ impl Engine {
         let contact = &mut self.contacts[peer as usize];
         contact.standby.take_if(|standby| *standby == key);
         if contact.dial.take_if(|dial| *dial == key).is_some() {
-            contact.redials += 1;
+            // If it was this end that took too long, that says nothing against the route.
+            contact.redials += u32::from(self.core.now() < contact.dialled_at + lobby::PATIENCE);
             if !hung_up || contact.redials > REDIALS {
                 self.give_up_route(peer, why);
             }

@@ -81,7 +81,7 @@ impl Engine {
         for key in std::mem::take(&mut self.ending) {
             let link = &self.links[key];
             if let (Some(peer), Some((error, deadline)), 0) = (link.open_peer(), &link.broken, link.claims)
-                && (link.ended == [true; 2] || (now >= *deadline && link.readable == [false; 2]))
+                && (link.ended == [true; 2] || (now >= *deadline && link.has_run_dry()))
             {
                 let cause = format!("its link broke before it had closed its session ({error})");
                 self.fail_link(key, peer, cause);

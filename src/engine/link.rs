@@ -106,6 +106,12 @@ impl Link {
         self.outlets.iter().all(|outlet| outlet.as_ref().is_some_and(|outlet| outlet.sender.is_settled()))
     }
 
+    /// Whether all that has come has been read.
+    pub fn has_run_dry(&self) -> bool {
+        let is_dry = |lane: usize| self.inlets[lane].as_ref().is_some_and(|inlet| !inlet.receiver.has_unreported());
+        self.readable == [false; 2] && (0..2).all(|lane| self.ended[lane] || is_dry(lane))
+    }
+
     /// The peer of a link that is open.
     #[inline]
     pub fn open_peer(&self) -> Option<PeerId> {

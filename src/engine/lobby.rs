@@ -12,7 +12,7 @@ use crate::protocol::Time;
 const PLACES: usize = 128;
 
 /// How long a link may take over one step of its handshake; and how long while all the places are taken.
-const PATIENCE: Time = 10_000_000_000;
+pub(super) const PATIENCE: Time = 10_000_000_000;
 const PATIENCE_WHEN_FULL: Time = 100_000_000;
 
 /// Each link, and when it last took a step; the oldest first.

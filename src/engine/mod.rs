@@ -33,6 +33,9 @@ use crate::Key;
 use crate::protocol::handshake::{Identity, SessionId};
 use crate::protocol::{Core, Packet, PeerId, RegionOp, SELF, Time};
 
+/// How soon a driver that is stuck is polled again. Trades wake-ups against the wait of a dialler.
+const STUCK_RETRY: Time = 100_000_000;
+
 pub(crate) type Guard<'a> = stratos_pioman::Guard<'a, Engine>;
 
 pub(crate) struct Engine {
@@ -107,7 +110,14 @@ impl Engine {
 
     /// When there will be work even if nothing arrives.
     pub fn next_timer(&self) -> Option<Time> {
-        self.core.next_timer().into_iter().chain(self.next_ending_timer()).chain(self.lobby.deadline()).min()
+        let retry = self.events.stuck.then(|| self.core.now() + STUCK_RETRY);
+        self.core
+            .next_timer()
+            .into_iter()
+            .chain(retry)
+            .chain(self.next_ending_timer())
+            .chain(self.lobby.deadline())
+            .min()
     }
 
     /// Whether a step would find work without a word from any driver.

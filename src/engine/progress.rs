@@ -66,6 +66,9 @@ fn step_with(engine: &mut Guard<'_>, effort: Effort) -> Polled {
         engine.call_on_peers();
         polled = Polled::Short;
     }
+    if effort == Effort::All {
+        engine.events.stuck = false;
+    }
     engine.poll_drivers(effort);
     let completions = engine.core.requests.completions();
     if !engine.readable[Lane::Express as usize].is_empty() {

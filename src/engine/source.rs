@@ -32,7 +32,7 @@ impl Source for Engine {
 
     fn is_busy(&self) -> bool {
         let opening_or_ending = self.links.len() != self.core.open_links() || !self.ending.is_empty();
-        self.core.is_busy() || opening_or_ending || self.events.roused || self.has_unread()
+        self.core.is_busy() || opening_or_ending || self.events.roused || self.events.stuck || self.has_unread()
     }
 
     fn is_expecting(&self) -> bool {

@@ -26,10 +26,11 @@ pub(super) fn flush(limit: Duration) -> bool {
     let (running, all_ended) = mpsc::channel::<()>();
     for flush in flushes {
         let running = running.clone();
-        let _ = thread::Builder::new().spawn(move || {
+        let spawned = thread::Builder::new().spawn(move || {
             flush();
             drop(running);
         });
+        spawned.map_or_else(|_| flush(), drop);
     }
     drop(running);
     all_ended.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Disconnected)

@@ -69,6 +69,14 @@ impl Collectives {
         }
     }
 
+    /// Moves a collective, if it is due, behind the others.
+    pub fn put_last(&mut self, id: CollectiveId) {
+        let place = self.due.iter().position(|&other| other == id);
+        if let Some(id) = place.and_then(|place| self.due.remove(place)) {
+            self.due.push_back(id);
+        }
+    }
+
     pub(super) fn end_transfer(&mut self, id: CollectiveId, step: usize, result: Result<Status>) {
         let inbox = &mut self.table[id];
         inbox.ended.push((step, result));

@@ -1,6 +1,7 @@
 //! Nothing waits for a call, or a wake-up, that need never come.
 
 use std::thread;
+use std::time::Duration;
 
 use ntest::timeout;
 use stratos::{Any, Error, Priority, ProgressThread, Qos};
@@ -54,5 +55,24 @@ fn a_close_that_succeeds_has_delivered_every_completed_send() {
         receiver.flow.isend(receiver.peer, 0, "late").unwrap().test();
         let received = (0..sent).take_while(|_| receiver.flow.recv_vec::<u8>(receiver.peer, 0).is_ok()).count();
         assert!(received == sent || closed == Err(Error::CloseTimedOut), "{received} of {sent} came after {closed:?}");
+    }
+}
+
+#[test]
+#[timeout(60_000)]
+fn a_receiver_that_dawdles_after_a_close_misses_nothing() {
+    for [sender, receiver] in DRIVERS.map(pair) {
+        let send = |number: u8| sender.flow.send(sender.peer, 0, &[number]).unwrap();
+        let receive = || receiver.flow.recv_vec::<u8>(receiver.peer, 0).map(|(_, bytes)| bytes[0]);
+        (1..=4).for_each(send);
+        assert_eq!(receive(), Ok(1));
+        send(5);
+        sender.session.close().unwrap();
+        for number in 2..=5 {
+            assert_eq!(receive(), Ok(number));
+            // Longer than a link with one ended lane is waited for.
+            thread::sleep(Duration::from_millis(1100));
+        }
+        assert!(matches!(receive(), Err(Error::PeerLeft { .. })));
     }
 }

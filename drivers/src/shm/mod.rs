@@ -162,7 +162,7 @@ impl Shm {
             }
         });
         if dialled_in {
-            for socket in self.door.admit() {
+            for socket in self.door.admit(events) {
                 // A dialler that is accepted and then dropped learns it from its socket.
                 events.links.extend(self.await_greeting(socket, None).map(LinkEvent::Accepted));
             }

@@ -165,4 +165,8 @@ impl Receiver for TcpReceiver {
     fn holds_more(&self) -> bool {
         self.start < self.end
     }
+
+    fn has_unreported(&self) -> bool {
+        rustix::io::ioctl_fionread(&self.connection.socket).is_ok_and(|bytes| bytes > 0)
+    }
 }

@@ -29,7 +29,7 @@ impl Tcp {
     }
 
     pub(super) fn accept(&mut self, events: &mut Events) {
-        for socket in self.door.admit() {
+        for socket in self.door.admit(events) {
             // A dialler that is accepted and then dropped learns it from its socket.
             if self.epoll.add(&socket, epoll_token(self.links.vacant_key(), 0), EventFlags::IN).is_ok() {
                 events
