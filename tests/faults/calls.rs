@@ -64,7 +64,7 @@ impl Ranks {
         };
         let (fates, events) = (vec![Fate::Lives; members.len()], vec![Vec::new(); members.len()]);
         let ranks = Ranks {
-            history: History { calls: Vec::new(), fates, events },
+            history: History { calls: Vec::new(), fates, events, is_short_of_credit: script.limits.is_some() },
             step: 0,
             flows: members.iter().map(flows_of).collect(),
             events: members.iter().map(|&rank| cluster.session(rank).events()).collect(),

@@ -1,23 +1,18 @@
 //! What is promised under failure, as a program sees it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use stratos::{Error, Event};
 
 use crate::history::{Call, Fate, History};
-use crate::script::Op;
+use crate::script::{COLLECTIVES, KIB, Op};
 
 pub fn check(history: &History) {
     history.calls.iter().for_each(|call| check_end(history, call));
-    let mut streams = BTreeMap::<_, Vec<_>>::new();
-    for (number, call) in history.calls.iter().enumerate() {
-        if let Op::Send { to, flow, .. } = call.op {
-            streams.entry((call.rank, to, flow)).or_default().push(number);
-        }
-    }
-    streams.into_iter().for_each(|((from, to, flow), sends)| check_stream(history, from, to, flow, &sends));
-
     let ranks = || 0..history.fates.len();
+    for (from, to) in ranks().flat_map(|from| ranks().map(move |to| (from, to))) {
+        (0..COLLECTIVES).for_each(|flow| check_stream(history, from, to, flow));
+    }
     for rank in ranks().filter(|&rank| history.fates[rank] == Fate::Lives) {
         ranks().filter(|&peer| peer != rank).for_each(|peer| check_events(history, rank, peer));
     }
@@ -50,8 +45,15 @@ fn check_end(history: &History, call: &Call) {
 ///
 /// A large message may be lost after it has been matched, and after later ones have been too. Its receive then fails, and
 /// no receive that is posted after that gets anything.
-fn check_stream(history: &History, from: usize, to: usize, label: usize, sends: &[usize]) {
+fn check_stream(history: &History, from: usize, to: usize, label: usize) {
     let History { calls, fates, .. } = history;
+    let is_ours =
+        |call: &Call| matches!(call.op, Op::Send { to: at, flow, .. } if (call.rank, at, flow) == (from, to, label));
+    let sends = &Vec::from_iter((0..calls.len()).filter(|&number| is_ours(&calls[number])))[..];
+    let may_be_rendezvous = |&send: &usize| {
+        history.is_short_of_credit
+            || matches!(calls[send].op, Op::Send { len, synchronous, .. } if len > 8 * KIB || synchronous)
+    };
     // A send that was asked to cancel may have been dropped, though its sender has gone before it could hear so.
     let must_come = |send: usize| !calls[send].is_to_be_cancelled() || matches!(calls[send].result(), Some(Ok(_)));
     let (mut left, mut failed, mut first_failure, mut got) = (sends, 0, usize::MAX, BTreeSet::new());
@@ -71,7 +73,8 @@ fn check_stream(history: &History, from: usize, to: usize, label: usize, sends: 
                 (left, failed) = (&left[place + 1..], failed - skipped);
             }
             Err(error) if blamed(error) == Some(from) => {
-                assert!(named.is_some() || left.len() > failed, "a wildcard has failed with no message: {call:?}");
+                let was_matched = fates[from] == Fate::Killed && left.iter().skip(failed).any(may_be_rendezvous);
+                assert!(named.is_some() || was_matched, "a wildcard has failed with no message: {call:?}");
                 (failed, first_failure) = (failed + 1, first_failure.min(*end));
             }
             Err(Error::Closed) => failed += 1,

@@ -12,6 +12,8 @@ pub struct History {
     pub fates: Vec<Fate>,
     /// By rank: its events, each with the step at which it was seen.
     pub events: Vec<Vec<(usize, Event)>>,
+    /// Small messages too may have gone by rendezvous.
+    pub is_short_of_credit: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
