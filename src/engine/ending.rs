@@ -81,7 +81,7 @@ impl Engine {
         for key in std::mem::take(&mut self.ending) {
             let link = &self.links[key];
             if let (Some(peer), Some((error, deadline)), 0) = (link.open_peer(), &link.broken, link.claims)
-                && (link.ended == [true; 2] || (now >= *deadline && link.readable == [false; 2]))
+                && (link.ended == [true; 2] || (now >= *deadline && link.has_run_dry()))
             {
                 let cause = format!("its link broke before it had closed its session ({error})");
                 self.fail_link(key, peer, cause);
@@ -148,13 +148,19 @@ impl Engine {
                     }
                     waiting = true;
                 }
-                None => waiting |= self.core.has_transfers(peer),
+                None => waiting |= self.core.has_transfers(peer) || self.awaits_welcome(peer),
             }
         }
         // Until now a peer that dials in may be one that sends are queued for.
         if !waiting {
             self.abort();
         }
+    }
+
+    /// Whether `peer` has been sent the proof of the key. It then sees this session join, and is owed a goodbye.
+    fn awaits_welcome(&self, peer: PeerId) -> bool {
+        let stage = self.contacts[peer as usize].dial.map(|key| &self.links[key].stage);
+        matches!(stage, Some(Stage::Handshake(handshake)) if handshake.is_answered())
     }
 
     /// Ends every link, whatever is under way. Gives whether any message was.
