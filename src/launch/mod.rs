@@ -2,7 +2,7 @@
 
 mod environment;
 mod output;
-mod pmi;
+pub(crate) mod pmi;
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};

@@ -14,7 +14,7 @@ use crate::{Error, Result};
 /// Far longer than any answer to the requests made here.
 const MAX_LINE: u64 = 16 * 1024;
 
-pub(super) struct Pmi {
+pub(crate) struct Pmi {
     socket: BufReader<File>,
     store: String,
     /// The launcher's limit on a value, which counts a closing NUL.
@@ -34,7 +34,7 @@ impl Answer {
     }
 }
 
-pub(super) fn failure(problem: impl std::fmt::Display) -> Error {
+pub(crate) fn failure(problem: impl std::fmt::Display) -> Error {
     Error::Launcher { message: format!("cannot talk to the launcher: {problem}").into() }
 }
 

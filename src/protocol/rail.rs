@@ -11,6 +11,10 @@ use super::{InboundId, PeerId, SLICE_SIZED, Time};
 /// A pause lasts while its payload gets one part in this many of the rail. Below that, the rail has room for others.
 const PAUSE_SLACK: f64 = 2.0;
 
+/// A pause counts on at least one part in this many of the profile's bandwidth, since what was measured may be only a
+/// peer's lateness. Trades the pauses of a very slow rail against how long a silent peer can hold up the others.
+const SLOWEST: f64 = 100.0;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Way {
     Out = 0,
@@ -119,8 +123,8 @@ impl Rail {
     /// The longest that `bytes` take if they are getting a fair part of the rail.
     fn time_to_move(&self, way: Way, bytes: usize) -> Time {
         let measured = self.windows[way as usize].bandwidth().filter(|_| !self.profile.cpu_bound);
-        self.profile.round_trip
-            + (PAUSE_SLACK * 1e9 * bytes as f64 / measured.unwrap_or(self.profile.bandwidth)) as Time
+        let bandwidth = measured.map_or(self.profile.bandwidth, |rate| rate.max(self.profile.bandwidth / SLOWEST));
+        self.profile.round_trip + (PAUSE_SLACK * 1e9 * bytes as f64 / bandwidth) as Time
     }
 
     /// Whether `job`, which its scheduler has picked, may move `bytes` now. If not, notes when to ask again.

@@ -23,6 +23,10 @@ const SLICE_TIME: f64 = 25e-6;
 /// Trades the hiccup when a peer stops calling the library against overfilling the rail for one that is merely late.
 const PATIENCE: Time = 200_000;
 
+/// A longer round trip says that the peer was away, not how far it is. Trades the window of a very distant peer against
+/// how long one that was once late can then sit on the others' part.
+const LONGEST_ROUND_TRIP: Time = 250_000_000;
+
 /// Whether more bytes may go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Admission {
@@ -180,7 +184,8 @@ impl Window {
         probe.bytes_ahead = probe.bytes_ahead.saturating_sub(bytes);
         if let Some(probe) = share.probe.take_if(|probe| probe.bytes_ahead == 0) {
             let elapsed = (now - probe.started).max(1);
-            share.best_round_trip = Some(share.best_round_trip.map_or(elapsed, |best| best.min(elapsed)));
+            let best = share.best_round_trip.unwrap_or(LONGEST_ROUND_TRIP.max(self.round_trip));
+            share.best_round_trip = Some(best.min(elapsed));
             let sample = (self.arrived - probe.arrived) as f64 * 1e9 / elapsed as f64;
             if sample > self.bandwidth {
                 self.bandwidth = sample;

@@ -2,6 +2,8 @@
 
 mod barrier;
 mod connection;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod request;
 mod store;
 
