@@ -48,6 +48,8 @@ pub fn handshake(data: &[u8]) -> usize {
         let peers = rig.victim.peers();
         let members = strangers.iter().filter(|each| each.has_key && each.has_greeted).count();
         assert!(peers.contains(&rig.good_peer()) && peers.len() <= 1 + members, "a stranger has got in");
+        let ranks: Vec<_> = peers.iter().filter_map(|peer| peer.rank()).collect();
+        assert_eq!(ranks, [1], "a stranger has a rank that is another's, or that the job lacks");
         most = most.max(peers.len() - 1);
     }
     assert!(overheard.iter().all(|head| !head.windows(KEY.len()).any(|part| part == KEY)), "the key has been sent");

@@ -116,7 +116,7 @@ impl Rig {
             3 => Session::builder().unexpected_limit(100 * KIB).envelope_limit(300),
             _ => Session::builder(),
         };
-        (Rig::new(builder, profile.clone()), profile.inline)
+        (Rig::new(builder.allocation_limit(64 * KIB), profile.clone()), profile.inline)
     }
 
     pub fn new(builder: Builder, profile: Profile) -> Rig {

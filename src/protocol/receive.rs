@@ -9,6 +9,7 @@ use super::flows::MAX_LABELS;
 use super::inbound::Wait;
 use super::matching::Key;
 use super::requests::Stage;
+use super::transmit::CONTROL_BACKLOG;
 use super::wire::{Eager, MALFORMED, Record, Request, Seen, Violation};
 use super::{Channel, Core, FlowId, InboundId, Landing, PeerId, RequestId, SELF};
 use crate::data::Layout;
@@ -329,6 +330,9 @@ impl Core {
     #[cold]
     fn top_up(&mut self, peer: PeerId, lane: Lane) {
         let (state, index) = (&mut self.peers[peer as usize], lane as usize);
+        if state.control[Lane::Express as usize].len() >= CONTROL_BACKLOG {
+            return;
+        }
         let credit = state.accounts[index].top_up(&mut self.pools[index], self.open_links);
         if state.accounts[index].is_low() && !std::mem::replace(&mut state.starved[index], true) {
             self.starved[index].push_back(peer);

@@ -15,6 +15,10 @@ use crate::data::Layout;
 /// A step of fewer bytes takes too little time to count as a slice.
 pub(crate) const SLICE_SIZED: usize = 4096;
 
+/// A peer gets no more credit while this many records wait for its express lane. Otherwise one that reads nothing could
+/// go on spending credit unseen, and be owed answers without end.
+pub(super) const CONTROL_BACKLOG: usize = 1024;
+
 /// What the core has put together for one frame.
 #[derive(Default)]
 pub(crate) struct Packet {
@@ -127,6 +131,7 @@ impl Core {
 
     fn add_control(&mut self, packet: &mut Packet, peer: PeerId, lane: Lane) {
         let state = &mut self.peers[peer as usize];
+        let had_backlog = state.control[lane as usize].len() >= CONTROL_BACKLOG;
         while packet.head.len() + Record::MAX_LEN <= lane.max_head() {
             match state.control[lane as usize].pop_front() {
                 Some(Control::Record(record)) => record.write(&mut packet.head),
@@ -137,6 +142,9 @@ impl Core {
                 Some(Control::Complete(request)) => packet.completes.push(request),
                 None => break,
             }
+        }
+        if had_backlog {
+            Lane::BOTH.into_iter().for_each(|lane| self.check_credit(peer, lane));
         }
     }
 

@@ -24,8 +24,9 @@ struct Rig {
     opened: Vec<Link>,
 }
 
-fn preamble(lane: u8, token: u8) -> Vec<u8> {
-    [&b"STRTCP01"[..], &[lane], &[token; 16]].concat()
+/// For one of the `count` connections of a link.
+fn preamble(index: u8, count: u8, token: &[u8]) -> Vec<u8> {
+    [&b"STRTCP01"[..], &[index, count], token].concat()
 }
 
 fn until(mut done: impl FnMut() -> bool) {
@@ -37,7 +38,7 @@ fn until(mut done: impl FnMut() -> bool) {
 
 impl Rig {
     fn new() -> Rig {
-        let driver = Tcp::new((IP, 0).into()).expect("loopback has a free port");
+        let driver = Tcp::new((IP, 0).into(), PATIENCE).expect("loopback has a free port");
         let address = driver.routes(&driver.address())[0].parse().expect("a route is a socket's address");
         Rig { driver, address, opened: Vec::new() }
     }
@@ -54,38 +55,42 @@ impl Rig {
         let mut events = Events::default();
         self.driver.poll(Effort::All, &mut events);
         for event in events.links {
-            let LinkEvent::Opened(_, link) = event else { panic!("a dial failed, but none was made") };
-            self.opened.push(*link);
+            match event {
+                LinkEvent::Accepted(_) => {}
+                LinkEvent::Opened(_, link) => self.opened.push(*link),
+                LinkEvent::Failed(id, _) => assert!(self.driver.close(id)),
+            }
         }
     }
 
     fn dial_rightly(&mut self, token: u8) -> [TcpStream; 2] {
         [0, 1].map(|lane| {
             let mut socket = self.connect();
-            socket.write_all(&preamble(lane, token)).expect("the driver keeps a good connection");
+            socket.write_all(&preamble(lane, 2, &[token; 16])).expect("the driver keeps a good connection");
             socket
         })
     }
 }
 
-/// Only right pairs of preambles open a link, and a good peer gets in after any others. Gives the others that did.
+/// Only a whole set of preambles opens a link, and a good peer gets in after any others. Gives the others that did.
 pub fn tcp_preambles(data: &[u8]) -> usize {
     let (mut rig, input) = (Rig::new(), &mut Input(&data[..data.len().min(128)]));
     // For each connection, what it has sent and what it has yet to.
     let mut strangers: Vec<(Option<TcpStream>, Vec<u8>, Vec<u8>)> = Vec::new();
     while !input.is_empty() {
-        let count = strangers.len();
-        let (act, chosen) = (input.below(8), input.below(count.max(1)));
+        let so_far = strangers.len();
+        let (act, chosen) = (input.below(8), input.below(so_far.max(1)));
         match (act, strangers.get_mut(chosen)) {
             (0..=3, Some((Some(socket), sent, unsent))) => {
-                let part: Vec<u8> = unsent.drain(..unsent.len().min(input.pick(&[25, 1, 8, 24]))).collect();
+                let part: Vec<u8> = unsent.drain(..unsent.len().min(input.pick(&[26, 26, 1, 25]))).collect();
                 // The driver may have hung up.
                 let _ = socket.write_all(&part);
                 sent.extend(part);
             }
             (4, Some((socket, ..))) if input.one_in(2) => *socket = None,
-            _ if count < 6 => {
-                let mut bytes = preamble(input.pick(&[0, 1, 0, 1, 2]), input.below(2) as u8);
+            _ if so_far < 6 => {
+                let (index, count) = input.pick(&[(0, 2), (1, 2), (0, 2), (1, 2), (0, 3), (1, 3), (2, 3), (2, 2)]);
+                let mut bytes = preamble(index, count, &[input.one_in(4).into(); 16]);
                 if input.one_in(4) {
                     let place = input.below(bytes.len());
                     bytes.splice(place..=place, input.bytes(30).iter().copied());
@@ -97,8 +102,8 @@ pub fn tcp_preambles(data: &[u8]) -> usize {
         (0..input.below(3)).for_each(|_| rig.poll());
     }
 
-    let has_sent = |start: &[u8]| strangers.iter().filter(|(_, sent, _)| sent.starts_with(start)).count();
-    let token = (2..).find(|&token| has_sent(&preamble(0, token)) + has_sent(&preamble(1, token)) == 0);
+    let sent: Vec<&[u8]> = strangers.iter().filter_map(|(_, sent, _)| sent.get(..26)).collect();
+    let token = (2..).find(|token| sent.iter().all(|bytes| bytes[25] != *token));
     let mut good = rig.dial_rightly(token.expect("the strangers are few"));
     good[1].write_all(b"\x40\0\0\0\x07\0\0\0").and_then(|()| good[1].write_all(&[0; 64])).expect("it is connected");
     until(|| {
@@ -106,9 +111,10 @@ pub fn tcp_preambles(data: &[u8]) -> usize {
         let is_good = |link: &mut Link| matches!(link.receivers[1].head(), Ok(Some(frame)) if frame.head.len() == 64);
         rig.opened.iter_mut().any(is_good)
     });
-    let whole = strangers.iter().filter_map(|(_, sent, _)| sent.get(..25)?.strip_prefix(b"STRTCP01\0"));
-    let pairs = whole.filter(|token| has_sent(&[b"STRTCP01\x01", *token].concat()) > 0).count();
-    assert!(rig.opened.len() <= pairs + 1, "a link opened without its two preambles");
+    let is_whole = |count, token| (0..count).all(|index| sent.contains(&&preamble(index, count, token)[..]));
+    let sets =
+        sent.iter().filter(|bytes| matches!(bytes[8..10], [0, count @ (2 | 3)] if is_whole(count, &bytes[10..])));
+    assert!(rig.opened.len() <= sets.count() + 1, "a link opened without all its preambles");
     rig.opened.len() - 1
 }
 

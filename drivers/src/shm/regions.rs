@@ -78,7 +78,12 @@ pub(super) fn offer_cookie(segment: &Segment) -> io::Result<()> {
 /// Stops the peer from starting copies, and says whether it is clear of this end's buffers.
 pub(super) fn shut_gate(peer: &Remote, process: &Process) -> bool {
     let claims = peer.segment.ours().gate.0.fetch_or(SHUT, SeqCst) & !SHUT;
-    claims == 0 || !process.was_shown.load(Relaxed) || process.has_gone(peer)
+    let is_clear = claims == 0 || !process.was_shown.load(Relaxed) || process.has_gone(peer);
+    if !is_clear {
+        // The count may be a stray write, which nothing would undo. A peer that hears of the end hangs up too.
+        let _ = rustix::net::shutdown(&peer.socket, rustix::net::Shutdown::Write);
+    }
+    is_clear
 }
 
 pub(super) struct ProcessRegions {
@@ -140,3 +145,7 @@ impl Regions for ProcessRegions {
         self.finished.take()
     }
 }
+
+#[cfg(all(test, not(loom)))]
+#[path = "regions_tests.rs"]
+mod tests;
