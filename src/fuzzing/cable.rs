@@ -89,12 +89,12 @@ impl End {
     }
 
     fn report(&self) -> Ready {
-        let copied = self.card.as_ref().is_some_and(|card| card.lock().has_finished());
+        let copied = self.card.as_ref().is_some_and(|card| std::mem::take(&mut card.lock().has_news));
         let (mut pipes, mut ready) = (self.pipes.lock(), Ready::default().with_write(Lane::Main, copied));
         for lane in Lane::BOTH {
             let from = &pipes[1 - self.side][lane as usize];
             let has_bytes = if from.unread > 0 { from.unread > from.withheld } else { !from.packets.is_empty() };
-            ready = ready.with_read(lane, has_bytes || (from.ended.is_some() && !from.end_was_read));
+            ready = ready.with_read(lane, (has_bytes || from.ended.is_some()) && !from.end_was_read);
             let to = &mut pipes[self.side][lane as usize];
             ready = ready.with_write(lane, !to.is_full && std::mem::take(&mut to.awaits_room));
         }

@@ -28,6 +28,10 @@ pub struct Card {
     exposed: Vec<usize>,
     copies: Vec<RegionCopy>,
     finished: VecDeque<u64>,
+    /// A copy has finished, and no poll has told of it.
+    pub has_news: bool,
+    /// The link has been asked to close, and has yet to.
+    pub is_closing: bool,
 }
 
 impl Card {
@@ -47,10 +51,7 @@ impl Card {
             }
         }
         self.finished.push_back(token);
-    }
-
-    pub fn has_finished(&self) -> bool {
-        !self.finished.is_empty()
+        self.has_news = true;
     }
 
     /// Whether the peer or a copy could still touch any of these addresses.
@@ -60,11 +61,11 @@ impl Card {
     }
 
     pub fn close(&mut self) -> bool {
-        let closes = self.answer() != Answer::Again;
-        if closes {
+        self.is_closing = self.answer() == Answer::Again;
+        if !self.is_closing {
             *self = Card::default();
         }
-        closes
+        !self.is_closing
     }
 }
 

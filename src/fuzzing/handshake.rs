@@ -45,6 +45,7 @@ pub fn handshake(data: &[u8]) -> usize {
             6 => rig.pass(input.pick(&[SECOND, 20 * SECOND])),
             _ => rig.settle(),
         }
+        rig.victim.shared.lock().core.check_invariants();
         let peers = rig.victim.peers();
         let members = strangers.iter().filter(|each| each.has_key && each.has_greeted).count();
         assert!(peers.contains(&rig.good_peer()) && peers.len() <= 1 + members, "a stranger has got in");

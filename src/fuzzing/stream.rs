@@ -129,6 +129,10 @@ impl Attack {
         for lane in Lane::BOTH {
             std::iter::from_fn(|| self.link.take(lane)).for_each(|head| self.rogue.hear(&head));
         }
+        // A violation leaves its frame half handled, until the link has closed.
+        if self.link.card.as_ref().is_none_or(|card| !card.lock().is_closing) {
+            self.rig.victim.shared.lock().core.check_invariants();
+        }
         self.program.collect(&self.link);
         if self.link.is_cut() && !self.closing {
             self.see_off();
