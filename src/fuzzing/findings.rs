@@ -1,12 +1,13 @@
 //! Ways in which a bad peer could harm the others. [`Attack::end`] checks that the good peer is still served.
 
+use bytemuck::Zeroable;
 use ntest::timeout;
 use stratos_drivers::Lane;
 
 use super::buffer::{Guarded, MAX_LEN};
-use super::rig::{NETWORK, Rig, SECOND};
+use super::rig::{MEMORY, NETWORK, Rig, SECOND};
 use super::stream::Attack;
-use crate::protocol::fuzzing::{Cancel, Slice, head_of, request};
+use crate::protocol::fuzzing::{Cancel, Grant, Rogue, Slice, head_of, request};
 use crate::{Qos, Session};
 
 fn attack() -> Attack {
@@ -41,9 +42,33 @@ fn a_peer_that_reads_late_gets_its_credit() {
     send_and_cancel(&attack, 200..8000);
     attack.link.incoming(Lane::Express).is_full = false;
     attack.rig.settle();
-    let mut rogue = crate::protocol::fuzzing::Rogue::new(false);
+    let mut rogue = Rogue::new(false);
     std::iter::from_fn(|| attack.link.take(Lane::Express)).for_each(|head| rogue.hear(&head));
     assert!(rogue.envelopes(Lane::Main) >= 8000 + 8192 / 2);
+    attack.end();
+}
+
+#[test]
+#[timeout(60_000)]
+fn a_peer_that_grants_byte_by_byte_cannot_pile_up_records() {
+    let mut attack = Attack::new(Rig::new(Session::builder(), MEMORY), true);
+    let flow = attack.program.flow(0).clone();
+    attack.program.send(&flow, attack.peer, Guarded::new(20_000, 1));
+    drop(flow);
+    let id = u64::from_le_bytes(attack.link.take(Lane::Main).unwrap()[25..33].try_into().unwrap());
+    for lane in Lane::BOTH {
+        attack.link.incoming(lane).is_full = true;
+    }
+    for upto in 1..10_000 {
+        let grant = Grant { id, upto, end: 20_000, flags: Grant::HAS_KEY, ..Grant::zeroed() };
+        attack.link.send(Lane::Express, &head_of(grant), 0);
+        attack.rig.settle();
+    }
+    attack.link.incoming(Lane::Express).is_full = false;
+    attack.rig.settle();
+    // Each push is told of in 17 bytes.
+    let pushes = std::iter::from_fn(|| attack.link.take(Lane::Express)).map(|head| head.len()).sum::<usize>() / 17;
+    assert!((1000..1100).contains(&pushes), "{pushes}");
     attack.end();
 }
 

@@ -7,7 +7,7 @@ use stratos_strategies::{Class, PolicyId, SMALL_MESSAGE, Urgency};
 use super::credit::Allowance;
 use super::wire::*;
 #[cfg(test)]
-pub(crate) use super::wire::{Cancel, Slice};
+pub(crate) use super::wire::{Cancel, Grant, Slice};
 use crate::Copying;
 use crate::fuzzing::input::Input;
 
@@ -251,7 +251,10 @@ impl Rogue {
                 receive.is_offered = false;
                 Pulled { id: receive.id }.into()
             }
-            17 => Retune { id: choose(sends, true, input, |_| true)?.id, terms: choose_terms(input) }.into(),
+            17 => {
+                let send = choose(sends, rash || input.one_in(2), input, |send| send.has_offered.is_some())?;
+                Retune { id: send.id, terms: choose_terms(input) }.into()
+            }
             18 if input.one_in(2) => Cancel { id: choose(sends, true, input, |_| true)?.id }.into(),
             18 => {
                 let receive = choose(receives, rash, input, |each| each.grant.is_none())?;

@@ -11,7 +11,7 @@ use super::regions::{Offer, Owner};
 use super::requests::Stage;
 use super::send::AFTER_REQUESTS;
 use super::stream::Queued;
-use super::transmit::{Filling, PacketSlice, Served};
+use super::transmit::{CONTROL_BACKLOG, Filling, PacketSlice, Served};
 use super::wire::{Cancel, CollectiveRequest, Grant, Record, Refuse, Request, Retune, Slice, Terms, Violation};
 use super::{Channel, Core, FlowId, OutboundId, PeerId, RequestId};
 use crate::Error;
@@ -153,6 +153,10 @@ impl Core {
                 let len = outbound.layout.len();
                 self.expose(peer, Owner::Outbound(id), buffer, len);
             }
+        }
+        // Each push adds a record, however few bytes were granted. Frames wait for room in their lane.
+        if self.peers[peer as usize].control[Lane::Express as usize].len() >= CONTROL_BACKLOG {
+            self.outbound[id].key = None;
         }
         self.refresh_outbound(id);
         self.refresh_link(peer);

@@ -15,8 +15,8 @@ use crate::data::Layout;
 /// A step of fewer bytes takes too little time to count as a slice.
 pub(crate) const SLICE_SIZED: usize = 4096;
 
-/// A peer gets no more credit while this many records wait for its express lane. Otherwise one that reads nothing could
-/// go on spending credit unseen, and be owed answers without end.
+/// While this many records wait for a peer's express lane, it gets no more credit, and its grants are served in frames.
+/// Otherwise one that reads nothing could be owed records without end.
 pub(super) const CONTROL_BACKLOG: usize = 1024;
 
 /// What the core has put together for one frame.
