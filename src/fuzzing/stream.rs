@@ -181,7 +181,7 @@ mod tests {
     #[test]
     #[timeout(120_000)]
     fn random_streams_harm_only_their_own_link() {
-        assert!(run_seeded(stream, 300, 2000) > 100);
+        assert!(run_seeded(stream, 300, 2000) > 30);
     }
 
     #[test]

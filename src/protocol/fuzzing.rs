@@ -86,6 +86,11 @@ fn choose_terms(input: &mut Input<'_>) -> WireTerms {
     })
 }
 
+/// For the numbers that become addresses, which [`twist`] alone would seldom reach.
+fn mostly(right: u64, input: &mut Input<'_>) -> u64 {
+    if input.one_in(16) { input.instead_of(right) } else { right }
+}
+
 /// One of the items that are `ready`, or of all if it is `rash`.
 fn choose<'a, T>(items: &'a mut [T], rash: bool, input: &mut Input<'_>, ready: fn(&T) -> bool) -> Option<&'a mut T> {
     let mut fit: Vec<_> = items.iter_mut().rev().filter(|item| rash || ready(item)).take(8).collect();
@@ -231,10 +236,11 @@ impl Rogue {
                 let len = send.granted.saturating_sub(send.moved).clamp(1, input.pick(&[1 << 20, 1 << 20, 8192, 1]));
                 let (id, offset) = (send.id, send.moved);
                 send.moved += len;
+                let (len, offset) = (mostly(len, input), mostly(offset, input));
                 if (send.can_push || rash) && !input.one_in(4) {
                     return Some(Pushed { id, len }.into());
                 }
-                *payload = len as usize;
+                *payload = len as u32 as usize;
                 Slice { id, offset }.into()
             }
             12 => {
@@ -273,6 +279,11 @@ impl Rogue {
                 Announce { flags, urgency, priority, flow: input.below(LABELS) as u32 }.into()
             }
             23 if input.one_in(4) => Goodbye {}.into(),
+            23 if input.one_in(2) => {
+                // The names of the other end's messages are easy to guess, those to other peers too.
+                let id = (2 * input.below(4) as u64 + 1) << 32 | (1 + input.below(3) as u64);
+                Grant { id, ..Grant::zeroed() }.into()
+            }
             _ => return None,
         })
     }
@@ -292,7 +303,9 @@ impl Receiving {
         if { grant.upto } == { grant.end } {
             grant.end = self.len;
         }
-        grant.upto = { grant.end }.min(grant.upto + input.pick(&[1 << 20, 1 << 20, 8192, 1, 0]));
+        grant.end = mostly(grant.end, input);
+        let upto = { grant.upto }.saturating_add(input.pick(&[1 << 20, 1 << 20, 8192, 1, 0]));
+        grant.upto = mostly(upto.min(grant.end), input);
         if input.one_in(4) {
             (grant.flags, grant.terms) = (grant.flags ^ Grant::HAS_TERMS, choose_terms(input));
         }
