@@ -1,6 +1,7 @@
 //! The cost of an 8-byte message, sent and received, at the usual backlog and at ten times that.
 //!
-//! One thread drives both ends of an `shm` link, so its CPU time is the work of both. It builds a backlog and empties it.
+//! One thread drives both ends of an `shm` link, so its CPU time is the work of both. It builds a backlog and empties
+//! it.
 
 use std::time::Duration;
 

@@ -1,6 +1,6 @@
 //! An 8-byte ping-pong between two threads, alone and with idle peers linked to both ends.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use stratos::{Qos, Strategy};
 
@@ -12,12 +12,16 @@ use crate::median;
 /// link's memory lies, counts on both sides.
 const ROUNDS: usize = 21;
 
-const BATCHES: usize = 15;
+/// Of one timing.
+const SPAN: Duration = Duration::from_millis(100);
 
-/// Half a round trip in microseconds: the median of the batches.
+/// Ends the echo.
+const STOP: usize = usize::MAX;
+
+/// Half a round trip in microseconds: the median of batches of this many `trips`.
 fn time([near, far]: &[End; 2], trips: usize) -> f64 {
     let [out, back] = [near, far].map(|end| end.session.flow(0, Qos::fifo()).unwrap());
-    let batch = |_| {
+    let batch = || {
         let (start, mut echo) = (Instant::now(), 0);
         for trip in 0..trips {
             out.send(near.peer, 0, &trip).unwrap();
@@ -26,21 +30,27 @@ fn time([near, far]: &[End; 2], trips: usize) -> f64 {
         }
         start.elapsed().as_secs_f64() * 1e6 / (2 * trips) as f64
     };
-    let echo = || {
-        let mut trip = 0_usize;
-        for _ in 0..BATCHES * trips {
-            back.recv(far.peer, 0, &mut trip).unwrap();
+    let measure = || {
+        let (start, mut batches) = (Instant::now(), vec![batch()]);
+        while start.elapsed() < SPAN {
+            batches.push(batch());
+        }
+        out.send(near.peer, 0, &STOP).unwrap();
+        median(batches)
+    };
+    common::beside(measure, || {
+        let mut trip = 0;
+        while back.recv(far.peer, 0, &mut trip).map(|_| trip).unwrap() != STOP {
             back.send(far.peer, 0, &trip).unwrap();
         }
-    };
-    common::beside(|| median((0..BATCHES).map(batch)), echo)
+    })
 }
 
 pub fn run() {
     println!("Half a round trip of 8 B, in µs: medians of {ROUNDS} rounds. The goal is a ratio under 1.10.");
     println!("driver   alone  with {} idle peers  ratio  its quartiles", idlers::COUNT);
     for driver in common::DRIVERS {
-        let trips = if driver == "shm" { 10_000 } else { 300 };
+        let trips = if driver == "shm" { 1000 } else { 50 };
         let round = |()| {
             let ends = common::pair(driver, Strategy::Stratos);
             let (hubs, before) = (ends.each_ref().map(|end| &end.session), time(&ends, trips));

@@ -122,9 +122,11 @@ impl Cluster {
         self.world.set_paused(rank, paused);
     }
 
-    /// Has lanes hold what rank `from` sends to rank `to` from now on, or deliver it and go on. The link need not be open.
+    /// Has lanes hold what rank `from` sends to rank `to` from now on, or deliver it and go on. The link need not be
+    /// open.
     ///
-    /// What has left already still arrives. If `from` is killed, what is held is lost, and the lanes' end is held instead.
+    /// What has left already still arrives. If `from` is killed, what is held is lost, and the lanes' end is held
+    /// instead.
     pub fn set_stalled(&self, from: usize, to: usize, lanes: Lanes, stalled: bool) {
         assert!(from.max(to) < self.sessions.len(), "there is no rank {}", from.max(to));
         let lanes: &[Lane] = match lanes {

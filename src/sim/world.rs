@@ -1,7 +1,7 @@
 //! Runs the sessions of a cluster, and moves its time.
 //!
-//! As on a real host, a session is polled only for a reason: the program has used it, its driver has news, its timer has
-//! run out, or its last step did something.
+//! As on a real host, a session is polled only for a reason: the program has used it, its driver has news, its timer
+//! has run out, or its last step did something.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -149,8 +149,8 @@ impl World {
         self.move_time(deadline, None)
     }
 
-    /// Steps every session that is due or, if none can move, moves time on. Gives false when there is nothing left to do
-    /// before the deadline. A waiter that is paused, or being dropped, gives the `timer` of its own.
+    /// Steps every session that is due or, if none can move, moves time on. Gives false when there is nothing left to
+    /// do before the deadline. A waiter that is paused, or being dropped, gives the `timer` of its own.
     pub(super) fn turn(&self, deadline: Option<Time>, timer: Option<Time>) -> bool {
         let (mut first, mut any_moved) = (0, false);
         while let Some((rank, moved)) = self.step_next(first) {

@@ -43,8 +43,8 @@ fn check_end(history: &History, call: &Call) {
 
 /// The receives of a flow get one peer's messages in order, each once, and with no gap.
 ///
-/// A large message may be lost after it has been matched, and after later ones have been too. Its receive then fails, and
-/// no receive that is posted after that gets anything.
+/// A large message may be lost after it has been matched, and after later ones have been too. Its receive then fails,
+/// and no receive that is posted after that gets anything.
 fn check_stream(history: &History, from: usize, to: usize, label: usize) {
     let History { calls, fates, .. } = history;
     let is_ours =

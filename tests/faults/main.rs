@@ -1,11 +1,11 @@
 //! Peers killed or closed, and links stalled, at every step of seeded scripts on a simulated cluster.
 //!
-//! [`scenarios`] makes a [`script`]. It is [`run`] once untouched, which counts its steps, and then again for each step,
-//! with a [`fault`] there. The sessions check their own invariants after every step. [`check`] then holds the [`history`]
-//! to what is promised under failure.
+//! [`scenarios`] makes a [`script`]. It is [`run`] once untouched, which counts its steps, and then again for each
+//! step, with a [`fault`] there. The sessions check their own invariants after every step. [`check`] then holds the
+//! [`history`] to what is promised under failure.
 //!
-//! `FAULTS_SEEDS=100` tries that many seeds of each scenario, and `FAULTS_SEEDS=100..200` those, with every kind of fault
-//! at every step. A failure prints the command that replays it, step by step.
+//! `FAULTS_SEEDS=100` tries that many seeds of each scenario, and `FAULTS_SEEDS=100..200` those, with every kind of
+//! fault at every step. A failure prints the command that replays it, step by step.
 
 mod calls;
 mod check;

@@ -166,7 +166,8 @@ impl Runner {
     fn use_all_credit(&mut self, bytes: usize, envelopes: usize) {
         let [from, to] = self.ranks.survivors()[..] else { return };
         let (flow, peer) = (self.ranks.plain_flow(&self.cluster, from), self.cluster.session(from).peer(to).unwrap());
-        // An eighth of each limit is for the express lane. A link has some credit of its own, of which half may lie idle.
+        // An eighth of each limit is for the express lane. A link has some credit of its own, of which half may lie
+        // idle.
         let (bytes, envelopes) = (bytes - bytes / 8 + 24 * KIB, envelopes - envelopes / 8 + 128);
         let count = envelopes.min(bytes / (4 * KIB));
         (0..count).for_each(|_| drop(flow.isend(peer, 0, &[0_u8; 4 * KIB][..]).unwrap()));
