@@ -22,8 +22,8 @@ with_thread! {
 /// Each end pauses before it answers, for about as long as its peer takes to go from one way of waiting to the next: to
 /// sleep at once, to yield after 20 µs, or to sleep after 200 µs.
 fn answer_at_awkward_moments(job: Job, grade: Reactivity) {
-    // The six rows of a case make over 100,000 between them.
-    const MESSAGES: u64 = 20_000;
+    // The three grades, with and without the thread, make over 100,000 exchanges on each driver.
+    const MESSAGES: u64 = 34_000;
     job.pair(|me, peer| {
         me.flow.set_qos(Qos::fifo().with_reactivity(grade))?;
         let mut random = fastrand::Rng::with_seed(me.index as u64);

@@ -2,10 +2,17 @@
 //!
 //! The test's own process only supervises. It starts the test binary again for each rank, with the same test selected,
 //! so every rank reaches the same [`Job::run`] and there runs the case's body.
+//!
+//! `tests/scenarios/` uses it too.
 
+#![allow(dead_code, unused_imports, reason = "each of the two binaries uses a part")]
+
+#[macro_use]
+mod macros;
 mod payload;
 mod process;
 mod rank;
+mod sandbox;
 mod seccomp;
 mod supervisor;
 
@@ -17,9 +24,11 @@ use stratos::{Builder, Peer, ProgressThread, Reactivity, Session};
 pub use self::payload::*;
 pub use self::process::*;
 pub use self::rank::Rank;
+pub use self::sandbox::shell;
 pub use self::seccomp::{forbid_copies, refuse_copies};
+pub use self::supervisor::Seat;
 
-/// Where every session listens.
+/// Where every session listens, unless its job has a network of its own.
 pub const LOOPBACK: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
 pub const GRADES: [Reactivity; 3] = [Reactivity::Low, Reactivity::Normal, Reactivity::High];
@@ -55,13 +64,16 @@ pub struct Job {
     settings: fn(Builder) -> Builder,
     linked: bool,
     cores: usize,
+    namespaces: Option<fn(usize) -> &'static str>,
+    prepare: fn(&Seat),
 }
 
 impl Job {
     /// `path` is that of the test function, from the crate's name on.
     pub fn new(path: &'static str, transport: Transport) -> Job {
         let (_, test) = path.split_once("::").expect("a path starts with its crate");
-        Job { test, transport, settings: |builder| builder, linked: true, cores: usize::MAX }
+        let settings = |builder| builder;
+        Job { test, transport, settings, linked: true, cores: usize::MAX, namespaces: None, prepare: |_| {} }
     }
 
     /// Changes the settings of every rank's session.
@@ -79,9 +91,21 @@ impl Job {
         Job { cores, ..self }
     }
 
+    /// The job has a network of its own, with no way out, and its ranks may act as root there. `options` gives each
+    /// rank's options for `unshare`, which name the namespaces that it has to itself.
+    pub fn in_namespaces(self, options: fn(usize) -> &'static str) -> Job {
+        Job { namespaces: Some(options), ..self }
+    }
+
+    /// Each rank calls `prepare` before it makes its session.
+    pub fn prepared_by(self, prepare: fn(&Seat)) -> Job {
+        Job { prepare, ..self }
+    }
+
     /// Runs `body` in each of `ranks` processes. The test passes if they all get to its end and close cleanly.
     pub fn run(self, ranks: usize, body: impl FnOnce(&Rank) -> Outcome) {
-        let Some(seat) = supervisor::Seat::of_this_process() else { return supervisor::supervise(self.test, ranks) };
+        let Some(seat) = Seat::of_this_process() else { return supervisor::supervise(&self, ranks) };
+        (self.prepare)(&seat);
         if !self.transport.copies {
             refuse_copies();
         }
@@ -98,7 +122,8 @@ impl Job {
     }
 
     fn builder(&self) -> Builder {
-        let builder = Session::builder().drivers(self.transport.driver).listen(LOOPBACK);
+        let builder = Session::builder().drivers(self.transport.driver);
+        let builder = if self.namespaces.is_some() { builder } else { builder.listen(LOOPBACK) };
         (self.settings)(if self.transport.thread { builder } else { builder.progress_thread(ProgressThread::Off) })
     }
 }

@@ -1,5 +1,8 @@
 //! What a case's body is given: its session, its peers, and ways to keep in step with them.
 
+use std::fmt::{Debug, Display};
+use std::str::FromStr;
+
 use stratos::{Address, Builder, Flow, Key, Peer, Qos, Request, Session};
 
 use super::supervisor::Seat;
@@ -64,8 +67,12 @@ impl Rank {
 
     /// Every rank gives a session, and gets the addresses of all. None calls the library meanwhile.
     pub fn addresses_of(&self, session: &Session) -> Vec<Address> {
-        let words = self.seat.gather(&session.address().to_string(), || false);
-        words.iter().map(|word| word.parse().unwrap()).collect()
+        self.gather(session.address().clone())
+    }
+
+    /// As [`meet_idle`](Self::meet_idle), and gives every rank's value, which must print as one word. All must be alive.
+    pub fn gather<T: Display + FromStr<Err: Debug>>(&self, value: T) -> Vec<T> {
+        self.seat.gather(&value.to_string(), || false).iter().map(|word| word.parse().unwrap()).collect()
     }
 
     /// Waits for each other rank to meet too, or to have ended. Transfers advance meanwhile.
@@ -119,6 +126,11 @@ impl Rank {
     /// Closes the session and ends the process, without waiting for the other ranks.
     pub fn exit(&self) -> ! {
         self.session.close().unwrap();
+        self.seat.exit()
+    }
+
+    /// Ends the process without closing the session. It is for the first of a PID namespace, which cannot kill itself.
+    pub fn quit(&self) -> ! {
         self.seat.exit()
     }
 

@@ -4,7 +4,7 @@
 //! rank writes a word on a line. Once all that are alive have done so, they each get a line with all the words.
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command};
@@ -12,6 +12,9 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{env, process};
+
+use super::Job;
+use super::sandbox::Sandbox;
 
 const RANK_VARIABLE: &str = "CONFORMANCE_RANK";
 const TIME_LIMIT: Duration = Duration::from_secs(120);
@@ -30,7 +33,8 @@ impl Seat {
     /// `None` in the supervisor.
     pub fn of_this_process() -> Option<Seat> {
         let index = env::var(RANK_VARIABLE).ok()?.parse().unwrap();
-        let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned().unwrap());
+        // SAFETY: nothing else in a rank uses its stdin. With no second descriptor, a forked child can let go of it.
+        let socket = unsafe { UnixStream::from_raw_fd(libc::STDIN_FILENO) };
         socket.set_nonblocking(true).unwrap();
         Some(Seat { index, socket })
     }
@@ -80,11 +84,17 @@ struct Process {
 }
 
 impl Process {
-    fn start(test: &str, index: usize, events: Sender<Event>) -> io::Result<Process> {
+    fn start(job: &Job, sandbox: Option<&Sandbox>, index: usize, events: Sender<Event>) -> io::Result<Process> {
         let ((socket, theirs), (mut output, writer)) = (UnixStream::pair()?, io::pipe()?);
         let mut command = Command::new(env::current_exe()?);
-        command.args([test, "--exact", "--nocapture", "--quiet"]).env(RANK_VARIABLE, index.to_string());
-        command.env_remove("STRATOS_DRIVERS").env_remove("STRATOS_PROGRESS");
+        if let Some((sandbox, options)) = sandbox.zip(job.namespaces) {
+            command = sandbox.command(options(index));
+            command.arg(env::current_exe()?);
+        }
+        command.args([job.test, "--exact", "--nocapture", "--quiet"]).env(RANK_VARIABLE, index.to_string());
+        for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"STRATOS_")) {
+            command.env_remove(name);
+        }
         command.stdin(OwnedFd::from(theirs)).stdout(writer.try_clone()?).stderr(writer);
         let die_with_parent = || {
             // SAFETY: the call has no preconditions. A rank whose parent went before it ends at its first meeting.
@@ -119,10 +129,11 @@ impl Process {
     }
 }
 
-/// Runs `test` in `count` processes, and panics unless they all end as they mean to.
-pub fn supervise(test: &str, count: usize) {
-    let (sender, events) = mpsc::channel();
-    let mut ranks: Vec<_> = (0..count).map(|index| Process::start(test, index, sender.clone()).unwrap()).collect();
+/// Runs the job's test in `count` processes, and panics unless they all end as they mean to.
+pub fn supervise(job: &Job, count: usize) {
+    let ((sender, events), sandbox) = (mpsc::channel(), job.namespaces.map(|_| Sandbox::new()));
+    let start = |index| Process::start(job, sandbox.as_ref(), index, sender.clone()).unwrap();
+    let mut ranks: Vec<_> = (0..count).map(start).collect();
     let Err(mut report) = serve(&mut ranks, &events) else { return };
     ranks.iter_mut().for_each(|rank| rank.child.kill().unwrap());
     for (index, mut rank) in ranks.into_iter().enumerate() {
