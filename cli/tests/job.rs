@@ -197,6 +197,23 @@ fn a_job_can_have_several_sessions_at_once_and_in_turn() {
 
 #[test]
 #[timeout(120_000)]
+fn the_job_s_key_is_on_no_command_line_and_in_no_environment() {
+    let outcome = Job::launched("the_job_s_key_is_on_no_command_line_and_in_no_environment", &[]).run(|| {
+        let session = join()?;
+        let key: String = session.key().to_bytes().iter().map(|byte| format!("{byte:02x}")).collect();
+        // This rank's, and the launcher's.
+        for pid in [process::id(), std::os::unix::process::parent_id()] {
+            let [command, variables] = ["cmdline", "environ"].map(|file| fs::read(format!("/proc/{pid}/{file}")));
+            let text = String::from_utf8_lossy(&[command.unwrap(), variables.unwrap()].concat()).to_lowercase();
+            assert!(text.contains("--exact") && !text.contains(&key[..12]), "{text}");
+        }
+        all_to_all(&session, 0).map(|()| "hidden".into())
+    });
+    outcome.assert_is(0, &["hidden"; RANKS]);
+}
+
+#[test]
+#[timeout(120_000)]
 fn sends_that_wait_for_their_link_can_be_cancelled_and_outlast_a_close() {
     for driver in ["shm", "tcp"] {
         let job = Job::launched("sends_that_wait_for_their_link_can_be_cancelled_and_outlast_a_close", &[]);

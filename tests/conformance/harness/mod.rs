@@ -150,5 +150,3 @@ macro_rules! assert_is {
         }
     };
 }
-
-pub(crate) use assert_is;

@@ -1,0 +1,140 @@
+//! A host that goes without a word: its link is taken down, and no connection is closed.
+
+use std::time::{Duration, Instant};
+use std::{process, thread};
+
+use stratos::{Any, Builder, Events, Peer, Qos, Request};
+
+use crate::support::*;
+
+on_rows! {
+    an_idle_host_that_vanishes_fails_in_time: [thread_on, thread_off] [tcp],
+    a_host_that_vanishes_in_mid_transfer_fails_in_time: [thread_on, thread_off] [tcp],
+    a_send_after_a_host_has_vanished_does_not_put_off_its_failure: [thread_on] [tcp],
+    a_stopped_receiver_whose_host_vanishes_fails_in_time: [thread_on] [tcp],
+    a_host_that_vanishes_is_noticed_with_no_call_and_by_the_variable: [thread_on] [tcp],
+    an_outage_shorter_than_the_time_limit_loses_nothing: [thread_on] [tcp],
+}
+
+const TIMEOUT: Duration = Duration::from_secs(3);
+
+/// For a rank to get a core on a busy machine.
+const SLACK: Duration = Duration::from_secs(1);
+
+/// The wire needs over a second for this.
+const LEN: usize = 64 * MIB;
+
+fn impatient(builder: Builder) -> Builder {
+    builder.peer_timeout(TIMEOUT)
+}
+
+/// Rank 1 takes its end down, which rank 0 sees only as silence. Gives the time by which each must have noticed.
+fn cut(me: &Rank) -> Instant {
+    me.meet_idle();
+    if !me.leads() {
+        cut_wire();
+    }
+    me.meet_idle();
+    Instant::now() + TIMEOUT + SLACK
+}
+
+fn expect_failure(deadline: Instant, events: &Events, peer: Peer, requests: Vec<Request<Vec<u8>>>) {
+    for request in requests {
+        assert_fails_within(deadline.saturating_duration_since(Instant::now()), request, peer);
+    }
+    expect_failed(events, peer);
+    assert_no_event(events);
+}
+
+fn an_idle_host_that_vanishes_fails_in_time(job: Job) {
+    on_two_hosts(job).with(impatient).run(3, |me| {
+        // Rank 2 shares the second host, and its link to rank 1 does not use the wire.
+        let (events, lost) = (later_events(&me.session), if me.leads() { vec![1, 2] } else { vec![0] });
+        let receives = Vec::from_iter(lost.iter().map(|&rank| me.flow.irecv(me.peer(rank), 0, blank(8)).unwrap()));
+        let (mut wildcard, deadline) = (me.flow.irecv(Any, 1, blank(8))?, cut(me));
+        for (&rank, receive) in lost.iter().zip(receives) {
+            assert_fails_within(deadline.saturating_duration_since(Instant::now()), receive, me.peer(rank));
+            assert_is!(events.test(), Ok(Some(stratos::Event::Failed { .. })));
+        }
+        assert!(!wildcard.test());
+        assert_no_event(&events);
+        me.meet();
+        if !me.leads() {
+            send_payload(&me.flow, me.peer(3 - me.index), 1, 8);
+            assert_payload(&wildcard.wait()?.1, 1, 8);
+        }
+        Ok(())
+    });
+}
+
+fn a_host_that_vanishes_in_mid_transfer_fails_in_time(job: Job) {
+    on_two_hosts(job).with(impatient).pair(|me, peer| {
+        let (events, buffers) = (later_events(&me.session), [blank(LEN), blank(LEN)]);
+        let [into, from] = buffers;
+        me.meet_idle();
+        let mut requests = vec![me.flow.irecv(peer, 0, into)?, me.flow.isend(peer, 0, from)?];
+        assert!(!requests[0].wait_timeout(Duration::from_millis(100)));
+        expect_failure(cut(me), &events, peer, requests);
+        Ok(())
+    });
+}
+
+fn a_send_after_a_host_has_vanished_does_not_put_off_its_failure(job: Job) {
+    on_two_hosts(job).with(impatient).pair(|me, peer| {
+        let (events, urgent) = (later_events(&me.session), me.session.flow(1, Qos::latency())?);
+        me.exchange(&urgent, peer, 0, 8);
+        let (receive, deadline) = (me.flow.irecv(peer, 0, blank(8))?, cut(me));
+        thread::sleep(TIMEOUT / 2);
+        // The kernel times a connection afresh from the first byte that is not acknowledged. The link may be over already.
+        let _sends = [&me.flow, &urgent].map(|flow| flow.isend(peer, 0, blank(8)));
+        expect_failure(deadline, &events, peer, vec![receive]);
+        Ok(())
+    });
+}
+
+fn a_stopped_receiver_whose_host_vanishes_fails_in_time(job: Job) {
+    on_two_hosts(job).with(impatient).run(3, |me| {
+        let pid = me.gather(process::id())[1];
+        if me.index == 1 {
+            let _receive = me.flow.claim(me.peer(0), 0)?.irecv(blank(LEN))?;
+            me.session.progress();
+            stop_this_process();
+            me.die();
+        } else if me.leads() {
+            // The window shuts, and the kernel's probes of it grow further and further apart.
+            let mut send = me.flow.isend(me.peer(1), 0, blank(LEN))?;
+            eventually(|| state_of(pid) == 'T');
+            assert!(!send.wait_timeout(TIMEOUT + SLACK));
+            shell(&format!("nsenter --target {pid} --net ip link set wire down"));
+            assert_fails_within(TIMEOUT + SLACK, send, me.peer(1));
+            signal(pid, libc::SIGCONT);
+        }
+        Ok(())
+    });
+}
+
+fn a_host_that_vanishes_is_noticed_with_no_call_and_by_the_variable(job: Job) {
+    on_two_hosts(job).unlinked().run(2, |me| {
+        set_variable("STRATOS_PEER_TIMEOUT", TIMEOUT.as_secs().to_string());
+        let session = me.builder().build()?;
+        session.connect(&me.addresses_of(&session)[1 - me.index])?;
+        let (events, (report, reports)) = (later_events(&session), std::sync::mpsc::channel());
+        events.ready::<()>().then(move |_| report.send(()).unwrap());
+        reports.recv_timeout(cut(me) - Instant::now())?;
+        assert_is!(events.test(), Ok(Some(stratos::Event::Failed { .. })));
+        Ok(())
+    });
+}
+
+fn an_outage_shorter_than_the_time_limit_loses_nothing(job: Job) {
+    on_two_hosts(job).pair(|me, peer| {
+        let (events, request) = (later_events(&me.session), me.start(&me.flow, peer, 0, LARGE));
+        cut(me);
+        assert_is!(events.wait_timeout(Duration::from_secs(1)), Ok(None));
+        mend_wire();
+        assert_payload(&request.wait()?.1, 0, LARGE);
+        me.chat(peer, 10);
+        assert_no_event(&events);
+        Ok(())
+    });
+}
