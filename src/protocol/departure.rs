@@ -10,7 +10,7 @@ use super::receive::Body;
 use super::requests::Stage;
 use super::wire::{Goodbye, Record};
 use super::{Core, Packet, PeerId, RequestId};
-use crate::Error;
+use crate::{Error, Event};
 
 impl Core {
     /// Takes no new work from here on: receives are failed and unexpected messages given up. Sends go on.
@@ -22,6 +22,7 @@ impl Core {
         self.peers.iter_mut().for_each(|peer| peer.link.inline = false);
         self.requests.collectives.cancel_all();
         self.fail_posted(|_| true, &Error::Closed);
+        self.end_all_watches(Err(Error::Closed));
         for place in self.unexpected.select(|_| true) {
             let arrival = self.unexpected.remove(place);
             self.discard(arrival);
@@ -106,6 +107,13 @@ impl Core {
         let state = &mut self.peers[peer as usize];
         let old = std::mem::replace(state, PeerState::new(state.handle, &self.strategy));
         (state.gone, state.accounts, state.starved) = (Some(error.clone()), old.accounts, old.starved);
+        // Collectives that are yet to start find what the peer has left for them by its number.
+        if state.holds_messages() {
+            for stream in old.streams.iter().filter(|stream| stream.numbered != [[0; 2]; 2]) {
+                let kept = state.stream_of(stream.label);
+                state.streams[kept as usize].numbered = stream.numbered;
+            }
+        }
         for lane in Lane::BOTH {
             self.peers[peer as usize].accounts[lane as usize].close(&mut self.pools[lane as usize]);
             (0..self.starved[lane as usize].len()).for_each(|_| self.feed_starved(lane));
@@ -118,6 +126,12 @@ impl Core {
         }
         lost.into_iter().for_each(|request| self.fail(request, error.clone()));
         self.fail_posted(|named| named == Some(peer), &error);
+        self.vacate(old.handle, matches!(error, Error::PeerLeft { .. }));
+        match error {
+            Error::PeerLeft { peer } => self.publish(Event::Left { peer }),
+            Error::PeerFailed { peer, cause } => self.publish(Event::Failed { peer, cause }),
+            _ => {}
+        }
     }
 
     /// Drops the messages whose bytes will never come, and those behind them, so that each flow ends with no gap.

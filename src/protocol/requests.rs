@@ -10,7 +10,7 @@ use stratos_pioman::{Grade, Waiter};
 
 use super::collectives::Collectives;
 use super::matching::Place;
-use super::{CollectiveId, Core, FlowId, OutboundId};
+use super::{CollectiveId, Core, FlowId, OutboundId, SubscriptionId};
 use crate::data::Layout;
 use crate::{Error, Result, Status};
 
@@ -37,6 +37,8 @@ pub(super) struct Request {
     grade: Grade,
     /// Its scope or its handle has let go of it.
     half_free: bool,
+    /// It is over, and a completion queue has been told so.
+    in_queue: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -56,6 +58,8 @@ pub(super) enum Stage {
     Matched,
     /// A collective, whose sends and receives are requests of their own.
     Collective(CollectiveId),
+    /// Waits for a subscription to have an event.
+    Watching(SubscriptionId),
     Done,
 }
 
@@ -102,7 +106,7 @@ pub(crate) struct Requests {
     wakers: [VecDeque<Waker>; 3],
     wakers_due: usize,
     completions: u64,
-    /// The requests that are not done, and those of them whose notify is eager.
+    /// The requests that are neither done nor set aside, and those not done whose notify is eager.
     unfinished: usize,
     watched: usize,
 }
@@ -128,6 +132,7 @@ impl Requests {
             notify: Notify::Caller,
             grade,
             half_free: false,
+            in_queue: false,
         })
     }
 
@@ -138,6 +143,15 @@ impl Requests {
 
     pub(super) fn stage(&self, id: RequestId) -> Stage {
         self.table.get(id).map_or(Stage::Done, |request| request.stage)
+    }
+
+    /// One request no longer counts as work under way, until it is taken up again in order to end.
+    pub(super) fn set_aside(&mut self) {
+        self.unfinished -= 1;
+    }
+
+    pub(super) fn take_up(&mut self) {
+        self.unfinished += 1;
     }
 
     /// How many requests have ever completed.
@@ -153,7 +167,7 @@ impl Requests {
 
     /// Whether the request exists, and its end is for whoever tests or waits.
     pub fn is_held(&self, id: RequestId) -> bool {
-        self.table.get(id).is_some_and(|request| matches!(request.notify, Notify::Caller))
+        self.table.get(id).is_some_and(|request| matches!(request.notify, Notify::Caller) && !request.in_queue)
     }
 
     /// Whether the library has finished with the request's buffer.
@@ -199,6 +213,15 @@ impl Requests {
         }
     }
 
+    /// As `collect`, for a caller whose request may be a copy of one that a queue has.
+    #[inline]
+    pub fn collect_unqueued(&mut self, id: RequestId) -> Result<Status> {
+        if self.table.get(id).is_some_and(|request| request.in_queue) {
+            return Err(Error::invalid("the request is a copy of one that is in a queue already"));
+        }
+        self.collect(id).result
+    }
+
     /// A scoped request belongs to its handle and to its scope, which lets go once it is done. The last collects it.
     pub fn let_go(&mut self, id: RequestId) -> Option<Outcome> {
         std::mem::replace(&mut self.table.get_mut(id)?.half_free, true).then(|| self.collect(id))
@@ -232,7 +255,10 @@ impl Requests {
         match notify {
             Notify::Caller => {}
             Notify::Nobody => drop(self.collect(id)),
-            Notify::Queue(queue, number) => self.push_to_queue(queue, number),
+            Notify::Queue(queue, number) => {
+                self.table.get_mut(id).into_iter().for_each(|request| request.in_queue = true);
+                self.push_to_queue(queue, number);
+            }
             Notify::Callback(callback) => {
                 let outcome = self.collect(id);
                 self.push_callback(callback, outcome);
@@ -332,6 +358,7 @@ impl Core {
                 self.fail(id, Error::Cancelled);
             }
             Stage::Collective(collective) => self.requests.collectives.cancel(collective),
+            Stage::Watching(subscription) => self.cancel_watch(subscription, id),
             Stage::Flushing | Stage::Matched | Stage::Done => {}
         }
     }
