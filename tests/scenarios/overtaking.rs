@@ -33,7 +33,7 @@ fn flows(session: &stratos::Session) -> [Flow; 2] {
 
 fn send_bulk(bulk: &Flow, to: Peer) -> Vec<Request<Arc<[u8]>>> {
     let bytes = Arc::<[u8]>::from(payload(0, LEN));
-    (0..COUNT).map(|_| bulk.isend(to, 0, bytes.clone()).unwrap()).collect()
+    (0..COUNT as u64).map(|tag| bulk.isend(to, tag, bytes.clone()).unwrap()).collect()
 }
 
 /// Receives, in the order in which they complete. Each has a token that says whether it is urgent.
@@ -42,7 +42,7 @@ struct Arrivals(CompletionQueue<Vec<u8>, bool>);
 impl Arrivals {
     fn of_bulk(session: &stratos::Session, bulk: &Flow) -> Arrivals {
         let mut queue = CompletionQueue::new(session);
-        (0..COUNT).for_each(|_| queue.push(false, bulk.irecv(Any, 0, blank(LEN)).unwrap()).unwrap());
+        (0..COUNT).for_each(|_| queue.push(false, bulk.irecv(Any, Any, blank(LEN)).unwrap()).unwrap());
         Arrivals(queue)
     }
 
@@ -93,6 +93,8 @@ fn urgent_behind_bulk(job: Job, judge: impl Fn(&Rank, usize, usize)) {
             assert!(wait_all(sends).iter().all(Result::is_ok));
             return Ok(send.wait().map(drop)?);
         }
+        // One queue cannot hold what has not been granted, so every request has to have come.
+        bulk.probe(peer, COUNT as u64 - 1)?;
         let mut arrivals = Arrivals::of_bulk(&me.session, &bulk);
         arrivals.add_urgent(&urgent, 8);
         arrivals.skip(50);

@@ -111,8 +111,8 @@ fn a_session_installs_no_signal_handler(job: Job) {
         assert_eq!(me.flow.try_probe(Any, Any)?, None);
         // Rust catches these two to report stack overflows, and the C library keeps 32 and 33 for its threads.
         let caught = u64::from_str_radix(&status_field("SigCgt"), 16)?;
-        let others = (1..=64).filter(|signal| ![libc::SIGSEGV, libc::SIGBUS, 32, 33].contains(signal));
-        assert_eq!(Vec::from_iter(others.filter(|signal| caught >> (signal - 1) & 1 == 1)), []);
+        let mut others = (1..=64).filter(|signal| ![libc::SIGSEGV, libc::SIGBUS, 32, 33].contains(signal));
+        assert_eq!(others.find(|signal| caught >> (signal - 1) & 1 == 1), None);
         Ok(())
     });
 }
