@@ -102,8 +102,8 @@ enum Keeps {
     AHandleAndCloses,
 }
 
-/// Rank 0 has a second session, whose callback starts a large send and then calls `end`. Rank 1 must get that message and
-/// see the session leave, and the session's thread must end.
+/// Rank 0 has a second session, whose callback starts a large send and then calls `end`. Rank 1 must get that message
+/// and see the session leave, and the session's thread must end.
 fn end_in_a_callback(job: Job, keeps: Keeps, end: fn(Session)) {
     job.unlinked().run(2, |me| {
         if !me.leads() {

@@ -55,7 +55,8 @@ fn closing_delivers_the_sends_that_were_started(job: Job) {
 }
 
 fn closing_delivers_to_a_peer_that_is_still_sending(job: Job) {
-    // Bytes that are unread at a close, or written after it, reset a socket. That must not cost what went the other way.
+    // Bytes that are unread at a close, or written after it, reset a socket. That must not cost what went the other
+    // way.
     job.run(3, |me| {
         if me.leads() {
             (1..3).for_each(|to| (0..10).for_each(|tag| send_payload(&me.flow, me.peer(to), tag, 4 * KIB)));

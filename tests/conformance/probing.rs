@@ -128,7 +128,8 @@ fn a_receive_that_cannot_allocate_leaves_the_message(job: Job) {
         if len == 0 {
             assert!(expected.wait()?.1.is_empty());
         } else {
-            assert_is!(expected.wait().unwrap_err().error, Error::Invalid { message: why, .. } if why.contains(&len.to_string()));
+            let error = expected.wait().unwrap_err().error;
+            assert_is!(error, Error::Invalid { message: why, .. } if why.contains(&len.to_string()));
             assert_is!(me.flow.recv_vec::<Element>(peer, 0), Err(Error::Invalid { .. }));
             expect_payload(&me.flow, peer, 0, len);
         }

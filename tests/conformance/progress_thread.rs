@@ -93,8 +93,8 @@ fn open_signals() -> Vec<i32> {
 }
 
 fn the_thread_takes_none_of_the_program_s_signals(job: Job) {
-    // The kernel gives a process's signal to any thread that does not block it. A program that blocks one in all its own
-    // threads, to read it with `sigwait`, would be killed by it.
+    // The kernel gives a process's signal to any thread that does not block it. A program that blocks one in all its
+    // own threads, to read it with `sigwait`, would be killed by it.
     alone(job, |me, _| {
         let before = open_signals();
         assert!(before.contains(&libc::SIGUSR1), "the thread would only have inherited its mask");

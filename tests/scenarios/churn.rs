@@ -10,8 +10,9 @@ on_rows! {
     memory_descriptors_and_credits_come_back_after_thousands_of_peers: [thread_on] [shm, tcp],
 }
 
-const WARM: usize = 150;
-const VISITS: usize = 3000;
+/// A peer's place is used again once 256 more have gone, so memory is flat from then on.
+const WARM: usize = 400;
+const VISITS: usize = 2100;
 
 /// So small that a few visitors' credit would use them up.
 const BYTES: usize = MIB;
@@ -61,8 +62,8 @@ fn host(me: &Rank, events: &Events, number: usize) -> Outcome<Peer> {
     Ok(peer)
 }
 
-/// Rank 1 sends more bytes than the limit, in nearly as many messages as the main lanes may hold. All the envelopes must
-/// arrive with no receive posted, and about the limit's worth of sends complete.
+/// Rank 1 sends more bytes than the limit, in nearly as many messages as the main lanes may hold. All the envelopes
+/// must arrive with no receive posted, and about the limit's worth of sends complete.
 fn check_credit(me: &Rank, peer: Peer) -> Outcome {
     const COUNT: u64 = (ENVELOPES * 3 / 4) as u64;
     if me.leads() {

@@ -24,7 +24,8 @@ with_thread! {
 fn joins_and_departures_are_told_once_and_in_order(job: Job) {
     job.unlinked().run(4, |me| {
         let subscriptions = [me.session.events(), me.session.events()];
-        // Rank 2 is dialled and the others dial. Then rank 1 leaves, rank 2 is killed, and rank 3 exits without closing.
+        // Rank 2 is dialled and the others dial. Then rank 1 leaves, rank 2 is killed, and rank 3 exits without
+        // closing.
         let mut peers = Vec::new();
         for rank in 1..4 {
             me.meet();

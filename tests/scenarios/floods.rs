@@ -14,8 +14,9 @@ on_rows! {
 const BYTES: usize = 64 * MIB + 80 * KIB;
 const ENVELOPES: usize = 1_200_000 + 512;
 
-/// What a receiver may spend on each message that it holds, besides the data.
-const PER_ENVELOPE: usize = 256;
+/// What a receiver may spend on each message that it holds, besides the data. This is the worst case: each has
+/// a tag of its own, and a probe has had them all indexed.
+const PER_ENVELOPE: usize = 512;
 
 fn ten_million_sends_to_a_receiver_that_posts_nothing_stay_within_its_limits(job: Job) {
     const COUNT: usize = 10_000_000;
@@ -24,6 +25,7 @@ fn ten_million_sends_to_a_receiver_that_posts_nothing_stay_within_its_limits(job
     /// A session holds at least this many envelopes. At this length they come to more than the limit on bytes.
     const HELD: u64 = 1_000_000;
     const LEN: usize = 64;
+    const BATCH: usize = 20_000;
     job.pair(|me, peer| {
         let (urgent, bytes) = (me.session.flow(1, Qos::priority(Priority::HIGH))?, &*payload(0, MIB).leak());
         let message = |number: usize| &bytes[number % (MIB - LEN)..][..LEN];
@@ -49,9 +51,15 @@ fn ten_million_sends_to_a_receiver_that_posts_nothing_stay_within_its_limits(job
         }
         assert_eq!(me.flow.try_probe(peer, ENVELOPES as u64)?, None);
         me.meet();
-        let mut buffer = [0_u8; LEN];
-        for number in 0..COUNT {
-            assert_eq!((me.flow.recv(Any, Any, &mut buffer)?.tag(), &buffer[..]), (number as u64, message(number)));
+        // A message past the limit on bytes costs a round trip, so many receives are posted at once.
+        let mut buffers = vec![blank(LEN); BATCH];
+        for first in (0..COUNT).step_by(BATCH) {
+            let receives = Vec::from_iter(buffers.drain(..).map(|buffer| me.flow.irecv(Any, Any, buffer).unwrap()));
+            for (number, receive) in (first..).zip(receives) {
+                let (status, buffer) = receive.wait()?;
+                assert_eq!((status.tag(), &buffer[..]), (number as u64, message(number)));
+                buffers.push(buffer);
+            }
         }
         let grown = peak_resident() - before;
         assert!(grown < BYTES + ENVELOPES * PER_ENVELOPE, "the receiver grew by {} MiB", grown / MIB);
@@ -103,8 +111,8 @@ fn make_requests(me: &Rank, flow: &Flow, peer: Peer, tags: std::ops::Range<u64>)
 }
 
 fn a_million_requests_leave_memory_flat(job: Job) {
-    const TAGS: u64 = 50;
-    const WARM: u64 = 200;
+    const TAGS: u64 = 100;
+    const WARM: u64 = 100;
     const ROUNDS: u64 = 1_000_000 / (10 * TAGS);
     job.pair(|me, peer| {
         let run = |mut rounds: std::ops::Range<u64>| {

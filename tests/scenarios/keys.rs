@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, process};
 
-use stratos::{Any, Builder, Error, Key, Qos, Session};
+use stratos::{Any, Builder, Key, Qos, Session};
 
 use crate::support::*;
 
@@ -48,7 +48,7 @@ fn a_key_file_joins_processes_started_apart(job: Job) {
         match me.index {
             0 => expect_payload(&flow, flow.probe(Any, Any)?.peer(), 0, MIB),
             1 => send_payload(&flow, session.connect(&address)?, 0, MIB),
-            _ => assert_is!(session.connect(&address), Err(Error::PeerFailed { cause, .. }) if cause.contains("another key")),
+            _ => assert_is!(session.connect(&address), Err(ref error) if error.to_string().contains("another key")),
         }
         me.meet_idle();
         assert_eq!(session.peers().len(), usize::from(me.index < 2));

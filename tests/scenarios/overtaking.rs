@@ -10,11 +10,13 @@ use crate::support::*;
 
 without_thread! {
     eight_urgent_bytes_arrive_behind_one_window_of_a_thousand_low_sends,
-    under_the_aggregate_strategy_the_urgent_bytes_arrive_last,
     an_urgent_mebibyte_overtakes_bulk_that_fills_both_directions,
 }
 
 on_rows! {
+    // Where it may copy, the receiver fetches half of each payload itself, and those bytes are in no queue of the
+    // sender's.
+    under_the_aggregate_strategy_the_urgent_bytes_arrive_last: [thread_off] [shm_without_copies, tcp],
     pings_over_tcp_are_served_between_the_slices_of_a_flood_over_shm: [thread_off] [shm, shm_without_copies],
 }
 

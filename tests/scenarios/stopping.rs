@@ -45,7 +45,7 @@ fn stop_and_resume(job: Job) {
 fn stop(me: &Rank, late: &stratos::Session) -> Outcome {
     let (first, late_flow) = (me.peer(0), late.flow(0, Qos::fifo())?);
     let request = match me.index {
-        RECEIVING => me.flow.probe(first, 0).map(|_| me.flow.irecv(first, 0, blank(LEN)).unwrap()).ok(),
+        RECEIVING => Some(me.flow.claim(first, 0)?.irecv(blank(LEN))?),
         SENDING => Some(me.flow.isend(first, 0, payload(0, LEN))?),
         _ => None,
     };

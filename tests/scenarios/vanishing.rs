@@ -1,9 +1,10 @@
 //! A host that goes without a word: its link is taken down, and no connection is closed.
 
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
-use stratos::{Any, Builder, Events, Peer, Qos, Request};
+use stratos::{Any, Builder, Event, Events, Peer, Qos, Request};
 
 use crate::support::*;
 
@@ -12,7 +13,9 @@ on_rows! {
     a_host_that_vanishes_in_mid_transfer_fails_in_time: [thread_on, thread_off] [tcp],
     a_send_after_a_host_has_vanished_does_not_put_off_its_failure: [thread_on] [tcp],
     a_stopped_receiver_whose_host_vanishes_fails_in_time: [thread_on] [tcp],
-    a_host_that_vanishes_is_noticed_with_no_call_and_by_the_variable: [thread_on] [tcp],
+    the_variable_sets_the_limit_and_no_call_is_needed_to_notice: [thread_on] [tcp],
+    a_host_that_has_failed_and_comes_back_is_a_new_peer: [thread_on] [tcp],
+    by_default_a_vanished_host_fails_within_thirty_seconds: [thread_on] [tcp],
     an_outage_shorter_than_the_time_limit_loses_nothing: [thread_on] [tcp],
 }
 
@@ -21,8 +24,10 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 /// For a rank to get a core on a busy machine.
 const SLACK: Duration = Duration::from_secs(1);
 
-/// The wire needs over a second for this.
-const LEN: usize = 64 * MIB;
+/// The wire needs twenty seconds for this. Only the pages that are reached take memory.
+fn endless() -> Vec<u8> {
+    vec![0; 1024 * MIB]
+}
 
 fn impatient(builder: Builder) -> Builder {
     builder.peer_timeout(TIMEOUT)
@@ -54,7 +59,7 @@ fn an_idle_host_that_vanishes_fails_in_time(job: Job) {
         let (mut wildcard, deadline) = (me.flow.irecv(Any, 1, blank(8))?, cut(me));
         for (&rank, receive) in lost.iter().zip(receives) {
             assert_fails_within(deadline.saturating_duration_since(Instant::now()), receive, me.peer(rank));
-            assert_is!(events.test(), Ok(Some(stratos::Event::Failed { .. })));
+            assert_is!(events.test(), Ok(Some(Event::Failed { .. })));
         }
         assert!(!wildcard.test());
         assert_no_event(&events);
@@ -69,10 +74,9 @@ fn an_idle_host_that_vanishes_fails_in_time(job: Job) {
 
 fn a_host_that_vanishes_in_mid_transfer_fails_in_time(job: Job) {
     on_two_hosts(job).with(impatient).pair(|me, peer| {
-        let (events, buffers) = (later_events(&me.session), [blank(LEN), blank(LEN)]);
-        let [into, from] = buffers;
+        let events = later_events(&me.session);
+        let mut requests = vec![me.flow.irecv(peer, 0, endless())?, me.flow.isend(peer, 0, endless())?];
         me.meet_idle();
-        let mut requests = vec![me.flow.irecv(peer, 0, into)?, me.flow.isend(peer, 0, from)?];
         assert!(!requests[0].wait_timeout(Duration::from_millis(100)));
         expect_failure(cut(me), &events, peer, requests);
         Ok(())
@@ -85,7 +89,8 @@ fn a_send_after_a_host_has_vanished_does_not_put_off_its_failure(job: Job) {
         me.exchange(&urgent, peer, 0, 8);
         let (receive, deadline) = (me.flow.irecv(peer, 0, blank(8))?, cut(me));
         thread::sleep(TIMEOUT / 2);
-        // The kernel times a connection afresh from the first byte that is not acknowledged. The link may be over already.
+        // The kernel times a connection afresh from the first byte that is not acknowledged. The link may be over
+        // already.
         let _sends = [&me.flow, &urgent].map(|flow| flow.isend(peer, 0, blank(8)));
         expect_failure(deadline, &events, peer, vec![receive]);
         Ok(())
@@ -93,35 +98,61 @@ fn a_send_after_a_host_has_vanished_does_not_put_off_its_failure(job: Job) {
 }
 
 fn a_stopped_receiver_whose_host_vanishes_fails_in_time(job: Job) {
-    on_two_hosts(job).with(impatient).run(3, |me| {
+    on_two_hosts(job).with(impatient).pair(|me, peer| {
         let pid = me.gather(process::id())[1];
-        if me.index == 1 {
-            let _receive = me.flow.claim(me.peer(0), 0)?.irecv(blank(LEN))?;
+        if !me.leads() {
+            let _receive = me.flow.claim(peer, 0)?.irecv(endless())?;
             me.session.progress();
             stop_this_process();
             me.die();
-        } else if me.leads() {
-            // The window shuts, and the kernel's probes of it grow further and further apart.
-            let mut send = me.flow.isend(me.peer(1), 0, blank(LEN))?;
-            eventually(|| state_of(pid) == 'T');
-            assert!(!send.wait_timeout(TIMEOUT + SLACK));
-            shell(&format!("nsenter --target {pid} --net ip link set wire down"));
-            assert_fails_within(TIMEOUT + SLACK, send, me.peer(1));
-            signal(pid, libc::SIGCONT);
         }
+        // The window shuts, and the kernel's probes of it grow further and further apart.
+        let mut send = me.flow.isend(peer, 0, endless())?;
+        eventually(|| state_of(pid) == 'T');
+        assert!(!send.wait_timeout(TIMEOUT + SLACK));
+        shell(&format!("nsenter --target {pid} --net ip link set wire down"));
+        assert_fails_within(TIMEOUT + SLACK, send, peer);
+        signal(pid, libc::SIGCONT);
         Ok(())
     });
 }
 
-fn a_host_that_vanishes_is_noticed_with_no_call_and_by_the_variable(job: Job) {
+fn the_variable_sets_the_limit_and_no_call_is_needed_to_notice(job: Job) {
     on_two_hosts(job).unlinked().run(2, |me| {
         set_variable("STRATOS_PEER_TIMEOUT", TIMEOUT.as_secs().to_string());
         let session = me.builder().build()?;
-        session.connect(&me.addresses_of(&session)[1 - me.index])?;
-        let (events, (report, reports)) = (later_events(&session), std::sync::mpsc::channel());
+        let peer = session.connect(&me.addresses_of(&session)[1 - me.index])?;
+        let (events, (report, reports)) = (later_events(&session), mpsc::channel());
         events.ready::<()>().then(move |_| report.send(()).unwrap());
         reports.recv_timeout(cut(me) - Instant::now())?;
-        assert_is!(events.test(), Ok(Some(stratos::Event::Failed { .. })));
+        assert_is!(events.test(), Ok(Some(Event::Failed { peer: failed, .. })) if failed == peer);
+        Ok(())
+    });
+}
+
+fn a_host_that_has_failed_and_comes_back_is_a_new_peer(job: Job) {
+    on_two_hosts(job).with(impatient).pair(|me, peer| {
+        let (events, receive) = (later_events(&me.session), me.flow.irecv(peer, 0, blank(8))?);
+        expect_failure(cut(me), &events, peer, vec![receive]);
+        me.meet_idle();
+        mend_wire();
+        me.meet_idle();
+        if me.leads() {
+            me.session.connect(&me.addresses[1])?;
+        }
+        let again = expect_joined(&events);
+        me.exchange(&me.flow, again, 0, MIB);
+        assert_failed(me.flow.send(peer, 0, &0_u8), peer);
+        Ok(())
+    });
+}
+
+fn by_default_a_vanished_host_fails_within_thirty_seconds(job: Job) {
+    on_two_hosts(job).pair(|me, peer| {
+        let (events, receive) = (later_events(&me.session), me.flow.irecv(peer, 0, blank(8))?);
+        let deadline = cut(me) - TIMEOUT + Duration::from_secs(30);
+        assert_is!(events.wait_timeout(Duration::from_secs(20) - SLACK), Ok(None));
+        expect_failure(deadline, &events, peer, vec![receive]);
         Ok(())
     });
 }

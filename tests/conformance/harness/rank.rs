@@ -70,7 +70,7 @@ impl Rank {
         self.gather(session.address().clone())
     }
 
-    /// As [`meet_idle`](Self::meet_idle), and gives every rank's value, which must print as one word. All must be alive.
+    /// As [`meet_idle`](Self::meet_idle), and gives every rank's value, which must print as one word. None has ended.
     pub fn gather<T: Display + FromStr<Err: Debug>>(&self, value: T) -> Vec<T> {
         self.seat.gather(&value.to_string(), || false).iter().map(|word| word.parse().unwrap()).collect()
     }
@@ -95,7 +95,8 @@ impl Rank {
         self.seat.gather(&fact.to_string(), || false).iter().any(|word| word == "true")
     }
 
-    /// Passes small messages to and fro in quick succession, so that the calls of both ends have been doing the polling.
+    /// Passes small messages to and fro in quick succession, so that the calls of both ends have been doing the
+    /// polling.
     pub fn chat(&self, peer: Peer, rounds: usize) {
         for _ in 0..rounds {
             self.exchange(&self.flow, peer, u64::MAX, 8);

@@ -1,7 +1,7 @@
 //! Two hosts, which are network namespaces, laid out as `benches/yardstick/two_hosts` does.
 //!
-//! Rank 0 is alone on the first. Each has the interface `wire`, and as on hosts that run containers, a bridge that leads
-//! nowhere and has the same address on both.
+//! Rank 0 is alone on the first. Each has the interface `wire`, and as on hosts that run containers, a bridge that
+//! leads nowhere and has the same address on both.
 
 use std::process;
 
