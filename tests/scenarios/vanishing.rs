@@ -16,7 +16,8 @@ on_rows! {
     the_variable_sets_the_limit_and_no_call_is_needed_to_notice: [thread_on] [tcp],
     a_host_that_has_failed_and_comes_back_is_a_new_peer: [thread_on] [tcp],
     by_default_a_vanished_host_fails_within_thirty_seconds: [thread_on] [tcp],
-    an_outage_shorter_than_the_time_limit_loses_nothing: [thread_on] [tcp],
+    an_outage_of_under_two_thirds_of_the_time_limit_loses_nothing: [thread_on] [tcp],
+    a_dialler_that_was_away_gets_what_a_host_sent_before_it_left_and_vanished: [thread_off] [tcp],
 }
 
 const TIMEOUT: Duration = Duration::from_secs(3);
@@ -36,7 +37,7 @@ fn impatient(builder: Builder) -> Builder {
 /// Rank 1 takes its end down, which rank 0 sees only as silence. Gives the time by which each must have noticed.
 fn cut(me: &Rank) -> Instant {
     me.meet_idle();
-    if !me.leads() {
+    if me.index == 1 {
         cut_wire();
     }
     me.meet_idle();
@@ -157,15 +158,48 @@ fn by_default_a_vanished_host_fails_within_thirty_seconds(job: Job) {
     });
 }
 
-fn an_outage_shorter_than_the_time_limit_loses_nothing(job: Job) {
-    on_two_hosts(job).pair(|me, peer| {
-        let (events, request) = (later_events(&me.session), me.start(&me.flow, peer, 0, LARGE));
+fn an_outage_of_under_two_thirds_of_the_time_limit_loses_nothing(job: Job) {
+    const LIMIT: Duration = Duration::from_secs(15);
+    on_two_hosts(job).with(|builder| builder.peer_timeout(LIMIT)).run(3, |me| {
+        // The link to rank 1 is busy, and that to rank 2 idle.
+        let events = later_events(&me.session);
+        let request = (me.index < 2).then(|| me.start(&me.flow, me.peer(1 - me.index), 0, LARGE));
         cut(me);
-        assert_is!(events.wait_timeout(Duration::from_secs(1)), Ok(None));
+        assert_is!(events.wait_timeout(LIMIT * 2 / 3 - SLACK), Ok(None));
         mend_wire();
-        assert_payload(&request.wait()?.1, 0, LARGE);
-        me.chat(peer, 10);
+        assert_is!(events.wait_timeout(LIMIT / 3 + SLACK), Ok(None));
+        request.into_iter().for_each(|request| assert_payload(&request.wait().unwrap().1, 0, LARGE));
+        let others = if me.leads() { 1..3 } else { 0..1 };
+        others.for_each(|rank| me.chat(me.peer(rank), 10));
         assert_no_event(&events);
+        Ok(())
+    });
+}
+
+fn a_dialler_that_was_away_gets_what_a_host_sent_before_it_left_and_vanished(job: Job) {
+    on_two_hosts(job).with(impatient).unlinked().run(2, |me| {
+        // The ends take steps by turns, so rank 0 has sent its proof and has not seen its welcome.
+        let events = me.session.events();
+        while !me.any_says(!me.session.peers().is_empty()) {
+            if me.leads() {
+                assert_eq!(me.session.connect_timeout(&me.addresses[1], Duration::ZERO)?, None);
+            }
+            me.meet_idle();
+            if !me.leads() {
+                me.session.progress();
+            }
+        }
+        if !me.leads() {
+            send_payload(&me.flow, me.session.peers()[0], 0, KIB);
+            me.session.close()?;
+        }
+        let deadline = cut(me);
+        if me.leads() {
+            thread::sleep(deadline - Instant::now());
+            let peer = expect_joined(&events);
+            expect_left(&events, peer);
+            expect_payload(&me.flow, peer, 0, KIB);
+        }
         Ok(())
     });
 }
