@@ -1,5 +1,8 @@
 //! What a case's body is given: its session, its peers, and ways to keep in step with them.
 
+use std::fmt::{Debug, Display};
+use std::str::FromStr;
+
 use stratos::{Address, Builder, Flow, Key, Peer, Qos, Request, Session};
 
 use super::supervisor::Seat;
@@ -64,8 +67,12 @@ impl Rank {
 
     /// Every rank gives a session, and gets the addresses of all. None calls the library meanwhile.
     pub fn addresses_of(&self, session: &Session) -> Vec<Address> {
-        let words = self.seat.gather(&session.address().to_string(), || false);
-        words.iter().map(|word| word.parse().unwrap()).collect()
+        self.gather(session.address().clone())
+    }
+
+    /// As [`meet_idle`](Self::meet_idle), and gives every rank's value, which must print as one word. None has ended.
+    pub fn gather<T: Display + FromStr<Err: Debug>>(&self, value: T) -> Vec<T> {
+        self.seat.gather(&value.to_string(), || false).iter().map(|word| word.parse().unwrap()).collect()
     }
 
     /// Waits for each other rank to meet too, or to have ended. Transfers advance meanwhile.
@@ -88,7 +95,8 @@ impl Rank {
         self.seat.gather(&fact.to_string(), || false).iter().any(|word| word == "true")
     }
 
-    /// Passes small messages to and fro in quick succession, so that the calls of both ends have been doing the polling.
+    /// Passes small messages to and fro in quick succession, so that the calls of both ends have been doing the
+    /// polling.
     pub fn chat(&self, peer: Peer, rounds: usize) {
         for _ in 0..rounds {
             self.exchange(&self.flow, peer, u64::MAX, 8);
@@ -119,6 +127,11 @@ impl Rank {
     /// Closes the session and ends the process, without waiting for the other ranks.
     pub fn exit(&self) -> ! {
         self.session.close().unwrap();
+        self.seat.exit()
+    }
+
+    /// Ends the process without closing the session. It is for the first of a PID namespace, which cannot kill itself.
+    pub fn quit(&self) -> ! {
         self.seat.exit()
     }
 
