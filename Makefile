@@ -1,5 +1,6 @@
 # make install [PREFIX=DIR] [DESTDIR=DIR]      see docs/install.md
 # make test, make test-interop, make lint      each installs the packages that it lacks
+# make soak, make fuzz, make test-valgrind     the long checks, which CI leaves out
 
 PREFIX ?= ~/.local
 PROFILE := release
@@ -19,11 +20,12 @@ PYTHON_PACKAGES := python3 python3-dev python3-venv
 RSMPI_PACKAGES := libclang-dev libffi-dev
 
 VENV := target/venv
+FUZZ := --manifest-path fuzz/Cargo.toml
 RSMPI := --manifest-path tests/interop/rsmpi/Cargo.toml
 
 .PHONY: build install packages
-.PHONY: test test-rust test-loom test-interop bench-mpi
-.PHONY: lint lint-rust lint-loom lint-rsmpi lint-c lint-python lint-shell
+.PHONY: test test-rust test-loom test-interop test-valgrind soak fuzz bench-mpi
+.PHONY: lint lint-rust lint-loom lint-fuzz lint-rsmpi lint-c lint-python lint-shell
 
 # Apart, or the libraries would get the command's features, and need hwloc wherever a program runs.
 build: packages
@@ -47,7 +49,7 @@ test: test-rust test-loom
 # Each test has its own time limit; this one also covers the examples in the docs.
 # The second run has the tests that expect something else of the default build.
 test-rust: packages
-	@scripts/install-packages g++ cmake meson ninja-build autoconf
+	@scripts/install-packages g++ cmake meson ninja-build autoconf iproute2 util-linux
 	timeout 3000 cargo test --workspace --locked --features hwloc
 	timeout 1000 cargo test --workspace --locked --test bind --test placement
 
@@ -58,6 +60,17 @@ MODELS := -p stratos-pioman -p stratos-drivers --lib --locked
 # A model that fails may abort the process, and captured output would be lost with it.
 test-loom: packages
 	$(LOOM) timeout 1200 cargo test $(MODELS) models:: -- --nocapture --test-threads=1
+
+test-valgrind: packages
+	@scripts/install-packages g++ valgrind
+	STRATOS_MEMCHECK=1 cargo test --workspace --locked --features hwloc --test suites --test programs
+
+soak: packages
+	STRATOS_SOAK_SECONDS=600 cargo test --workspace --locked --features hwloc --test soak -- --nocapture
+
+# Ten minutes for each target.
+fuzz:
+	scripts/fuzz
 
 # Each runs alone too, as in `make test-interop PARTS=slurm`.
 PARTS := header launchers yardstick slurm mpi4py rsmpi
@@ -74,7 +87,7 @@ bench-mpi:
 	$(MAKE) install PREFIX=target/interop DESTDIR=
 	cargo bench --locked -p stratos-mpi --bench instructions -- "$$PWD/target/interop"
 
-lint: lint-shell lint-python lint-c lint-rust lint-loom lint-rsmpi
+lint: lint-shell lint-python lint-c lint-rust lint-loom lint-fuzz lint-rsmpi
 
 lint-rust: packages
 	cargo fmt --all --check
@@ -84,6 +97,11 @@ lint-rust: packages
 
 lint-loom:
 	$(LOOM) cargo clippy $(MODELS) --profile test -- -D warnings
+
+lint-fuzz:
+	@scripts/install-packages g++
+	cargo fmt $(FUZZ) --check
+	RUSTFLAGS='--cfg fuzzing' cargo clippy $(FUZZ) --locked --target-dir target/fuzz -- -D warnings
 
 # Nothing is linked, so the header is all that rsmpi needs.
 lint-rsmpi: packages

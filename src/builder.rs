@@ -196,7 +196,7 @@ impl Builder {
         let server = Arc::new(server.map_err(|error| Error::io("make a session", error))?);
         let thread = thread.start(&server)?.into();
         let close_timeout = self.close_timeout.unwrap_or(Duration::from_secs(30));
-        let generation = stratos_drivers::generation();
+        let generation = stratos_drivers::fork_generation();
         let shared = Shared { server, thread, address, key, this, job, close_timeout, world, generation };
         Ok(Session { shared: Arc::new(shared) })
     }

@@ -108,7 +108,7 @@ impl Error {
 
     #[cold]
     pub(crate) fn io(action: impl fmt::Display, cause: io::Error) -> Error {
-        Error::system(action, stratos_drivers::describe(&cause))
+        Error::system(action, stratos_drivers::describe_error(&cause))
     }
 
     #[cold]

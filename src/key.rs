@@ -37,7 +37,7 @@ impl Key {
     /// Reads a file of 64 hexadecimal digits, as [`save`](Key::save) or `openssl rand -hex 32` writes.
     ///
     /// Their case, white space and a byte-order mark do not matter. An error shows nothing of what the file holds.
-    pub fn read(path: impl AsRef<Path>) -> Result<Key> {
+    pub fn load(path: impl AsRef<Path>) -> Result<Key> {
         let (path, mut bytes) = (path.as_ref(), Vec::new());
         let read = File::open(path).and_then(|file| file.take(LONGEST_FILE + 1).read_to_end(&mut bytes));
         read.map_err(|error| Error::io(format!("read the key file {path:?}"), error))?;
@@ -77,7 +77,7 @@ impl Key {
 
     /// The key in the file that `STRATOS_KEY_FILE` names, if it names one.
     pub(crate) fn from_env() -> Result<Option<Key>> {
-        env::var_os("STRATOS_KEY_FILE").filter(|path| !path.is_empty()).map(Key::read).transpose()
+        env::var_os("STRATOS_KEY_FILE").filter(|path| !path.is_empty()).map(Key::load).transpose()
     }
 }
 

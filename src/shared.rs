@@ -71,7 +71,7 @@ impl Shared {
     /// Whether this is a copy in a forked child, which shares the links' memory with its parent and must leave it alone.
     #[inline]
     pub fn is_inherited(&self) -> bool {
-        self.generation != stratos_drivers::generation()
+        self.generation != stratos_drivers::fork_generation()
     }
 
     pub fn check_rank(&self, rank: usize) -> Result<()> {

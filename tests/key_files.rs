@@ -22,7 +22,7 @@ fn a_saved_key_is_private_reads_back_and_is_never_overwritten() {
     key.save(&path).unwrap();
     assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o077, 0);
     assert!(Key::random().unwrap().save(&path).unwrap_err().to_string().contains("saved.key"));
-    assert_eq!(Key::read(&path).unwrap().to_bytes(), key.to_bytes());
+    assert_eq!(Key::load(&path).unwrap().to_bytes(), key.to_bytes());
 }
 
 #[test]
@@ -32,7 +32,7 @@ fn case_white_space_and_a_byte_order_mark_do_not_matter() {
     let marked = format!("\u{feff}{DIGITS}\r\n");
     for text in [DIGITS.into(), DIGITS.to_uppercase(), marked, format!("\n {front}\n{back}\u{a0}\t\n\n")] {
         fs::write(&path, &text).unwrap();
-        assert_eq!(Key::read(&path).unwrap().to_bytes(), std::array::from_fn(|i| i as u8 % 16 * 0x11), "{text:?}");
+        assert_eq!(Key::load(&path).unwrap().to_bytes(), std::array::from_fn(|i| i as u8 % 16 * 0x11), "{text:?}");
     }
 }
 
@@ -50,9 +50,9 @@ fn anything_else_is_an_error_that_names_the_cause_and_shows_no_digit() {
     ];
     for (bytes, cause) in cases {
         fs::write(&path, bytes).unwrap();
-        let Err(Error::Invalid { message, .. }) = Key::read(&path) else { panic!("not refused: {cause}") };
+        let Err(Error::Invalid { message, .. }) = Key::load(&path) else { panic!("not refused: {cause}") };
         assert!(message.contains("wrong.key") && message.contains(cause) && !message.contains("aabb"), "{message}");
     }
-    assert!(Key::read("/dev/zero").unwrap_err().to_string().contains("longer than 4096 bytes"));
-    assert!(Key::read(unused("absent.key")).unwrap_err().to_string().contains("No such file"));
+    assert!(Key::load("/dev/zero").unwrap_err().to_string().contains("longer than 4096 bytes"));
+    assert!(Key::load(unused("absent.key")).unwrap_err().to_string().contains("No such file"));
 }

@@ -33,7 +33,7 @@ pub unsafe extern "C" fn stratos_key_load(
     guard(|| {
         // SAFETY: the header's rules.
         let (path, key) = (unsafe { cast::path(path, "path") }?, given(key, "key")?);
-        key.write(stratos_key { bytes: Key::read(path)?.to_bytes() });
+        key.write(stratos_key { bytes: Key::load(path)?.to_bytes() });
         Ok(())
     })
 }

@@ -23,7 +23,7 @@ thread_local! {
 
 /// A number that a forked child does not share with its parent, once that has made a socket.
 #[inline]
-pub fn generation() -> u32 {
+pub fn fork_generation() -> u32 {
     GENERATION.load(Relaxed)
 }
 

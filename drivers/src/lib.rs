@@ -36,8 +36,8 @@ pub mod tcp;
 
 pub use cursor::{Reader, Writer};
 pub use driver::{Driver, Effort, Events, LinkEvent, LinkId, Ready, Wake};
-pub use fork::generation;
+pub use fork::fork_generation;
 pub use link::{Frame, Lane, Link, Receiver, Sender, ShortHead};
 pub use profile::Profile;
 pub use region::{Attempt, Direction, RegionCopy, RegionKey, Regions};
-pub use system::{describe, random_bytes};
+pub use system::{describe_error, random_bytes};

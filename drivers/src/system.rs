@@ -24,7 +24,7 @@ pub(crate) fn host_id() -> io::Result<String> {
 }
 
 /// An error's text. If the error is a lack of descriptors, that names the limit.
-pub fn describe(error: &io::Error) -> String {
+pub fn describe_error(error: &io::Error) -> String {
     match (error.raw_os_error(), getrlimit(Resource::Nofile).current) {
         (Some(libc::EMFILE | libc::ETOOMANYREFS), Some(limit)) => {
             format!("this process has run out of descriptors: raise its limit, `ulimit -n`, which is {limit}")

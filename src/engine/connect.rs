@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use stratos_drivers::local::Local;
-use stratos_drivers::{LinkId, describe};
+use stratos_drivers::{LinkId, describe_error};
 
 use super::link::{Link, LinkKey, Stage};
 use super::{DriverSlot, Engine, lobby};
@@ -147,7 +147,7 @@ impl Engine {
                     self.contacts[peer as usize].dialled_at = self.core.now();
                     return;
                 }
-                Err(error) => self.give_up_route(peer, &describe(&error)),
+                Err(error) => self.give_up_route(peer, &describe_error(&error)),
             }
         }
         let contact = &mut self.contacts[peer as usize];

@@ -3,7 +3,7 @@
 use std::io;
 use std::io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
 
-use stratos_drivers::{Lane, describe};
+use stratos_drivers::{Lane, describe_error};
 
 use super::Engine;
 use super::link::{LinkKey, Stage};
@@ -27,7 +27,7 @@ impl Engine {
     /// As `abandon`, for an error of its driver's.
     pub(super) fn abandon_for(&mut self, key: LinkKey, error: &io::Error) {
         let hung_up = matches!(error.kind(), UnexpectedEof | ConnectionReset | BrokenPipe);
-        self.end(key, Stage::Abandoned { why: describe(error), hung_up });
+        self.end(key, Stage::Abandoned { why: describe_error(error), hung_up });
     }
 
     /// Gives up an open link, for a fault of its peer's.

@@ -40,7 +40,7 @@ fn a_key_file_joins_processes_started_apart(job: Job) {
     job.unlinked().run(3, |me| {
         let path = share_key_files(me);
         let session = if me.leads() { builder(me).build() } else { builder(me).build_from_env() }?;
-        assert_eq!(session.key().to_bytes(), Key::read(&path)?.to_bytes());
+        assert_eq!(session.key().to_bytes(), Key::load(&path)?.to_bytes());
         assert_eq!(me.builder().build()?.key().to_bytes(), me.session.key().to_bytes(), "the builder's comes first");
         remove_key_files(me, &path);
 
@@ -70,7 +70,7 @@ fn shows(key: &Key, text: &[u8]) -> bool {
 fn the_key_shows_in_no_output_error_address_or_command_line(job: Job) {
     job.unlinked().run(3, |me| {
         let path = share_key_files(me);
-        let (session, key, contents) = (builder(me).build()?, Key::read(&path)?, fs::read_to_string(&path)?);
+        let (session, key, contents) = (builder(me).build()?, Key::load(&path)?, fs::read_to_string(&path)?);
         assert!(shows(&key, contents.as_bytes()) && shows(&key, format!("{:#?}", key.to_bytes()).as_bytes()));
         let (events, flow) = (session.events(), session.flow(0, Qos::fifo())?);
         let addresses = me.addresses_of(&session);
@@ -83,7 +83,7 @@ fn the_key_shows_in_no_output_error_address_or_command_line(job: Job) {
         if me.index != 1 {
             for damaged in [format!("{}0", contents.trim()), contents.trim()[1..].into(), format!("x{contents}")] {
                 fs::write(&path, damaged)?;
-                errors.extend([Key::read(&path).unwrap_err(), builder(me).build().unwrap_err()]);
+                errors.extend([Key::load(&path).unwrap_err(), builder(me).build().unwrap_err()]);
             }
         }
         remove_key_files(me, &path);
