@@ -300,6 +300,7 @@ impl Core {
     fn grant_step(&mut self, rail: usize, id: InboundId, job: &Job, now: Time) -> bool {
         if !self.inbound_is_tight(&self.inbound[id]) {
             self.grant_all(id);
+            self.resume_stalled(self.inbound[id].peer);
             return true;
         }
         let (inbound, rail) = (&mut self.inbound[id], &mut self.rails[rail]);
@@ -317,7 +318,7 @@ impl Core {
             None => transfer.held = true,
             Some(Admission::Stalled) => {
                 transfer.held = true;
-                self.peers[peer as usize].link.stalled.push(id);
+                self.peers[peer as usize].link.stalled.push(id, job);
             }
             Some(Admission::Full(_)) => return false,
             Some(Admission::Open) => {
@@ -328,7 +329,11 @@ impl Core {
                     transfer.counted += bytes;
                     rail.window(Way::In).put(peer, bytes, now);
                 }
+                let is_granted = transfer.granted == transfer.end;
                 self.send_grant(id);
+                if is_granted {
+                    self.resume_stalled(peer);
+                }
             }
         }
         self.refresh_inbound(id);
@@ -371,16 +376,23 @@ impl Core {
             transfer.counted -= counted;
             let (now, peer) = (self.now(), self.inbound[id].peer);
             self.rails[self.peers[peer as usize].link.rail()].window(Way::In).take(peer, counted, now);
-            self.resume_stalled(peer);
         }
+        // Bytes that were not counted too: theirs may be the head of a line.
+        self.resume_stalled(self.inbound[id].peer);
         self.pause_for_inbound(id, len);
         self.finish_inbound(id);
     }
 
     fn resume_stalled(&mut self, peer: PeerId) {
-        while let Some(id) = self.peers[peer as usize].link.stalled.pop() {
-            self.resume_inbound(id);
+        if self.peers[peer as usize].link.stalled.is_empty() {
+            return;
         }
+        let mut stalled = std::mem::take(&mut self.peers[peer as usize].link.stalled);
+        stalled.resume_heads(|id| {
+            self.resume_inbound(id);
+            self.inbound.get(id).and_then(Inbound::transfer).is_some_and(|transfer| transfer.granted < transfer.end)
+        });
+        self.peers[peer as usize].link.stalled = stalled;
     }
 
     fn pause_for_inbound(&mut self, id: InboundId, moved: usize) {

@@ -29,6 +29,7 @@ mod retune;
 mod roster;
 mod send;
 mod small;
+mod stalled;
 mod stream;
 mod subscriptions;
 mod transmit;

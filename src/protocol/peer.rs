@@ -9,6 +9,7 @@ use stratos_strategies::{Job, SMALL_MESSAGE, Scheduler, Standing, Strategy};
 
 use super::ceiling::Ceiling;
 use super::credit::{Account, Allowance};
+use super::stalled::Stalled;
 use super::stream::Stream;
 use super::wire::Record;
 use super::{Arrival, Core, InboundId, OutboundId, PeerId, RequestId};
@@ -100,7 +101,7 @@ pub(super) struct LinkState {
     /// Tight bytes sent since the last mark. They are not in the window yet.
     pub unmarked: usize,
     /// Receives that get no grant until the peer uses those that it has.
-    pub stalled: Vec<InboundId>,
+    pub stalled: Stalled,
     pub said_goodbye: bool,
     pub heard_goodbye: [bool; 2],
 }

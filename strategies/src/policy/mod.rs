@@ -60,7 +60,7 @@ impl Message {
 }
 
 /// A policy's place in its strategy. The built-in policies have the same places in every session.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PolicyId(u8);
 
 impl PolicyId {
