@@ -1,5 +1,8 @@
 //! Memory under floods and long runs, at the default limits.
 
+use std::thread;
+use std::time::Duration;
+
 use stratos::{Any, CompletionQueue, Error, Flow, Peer, Priority, Qos, wait_all};
 
 use crate::support::*;
@@ -7,6 +10,7 @@ use crate::support::*;
 on_rows! {
     ten_million_sends_to_a_receiver_that_posts_nothing_stay_within_its_limits: [thread_on] [shm, tcp],
     more_than_the_default_limit_can_be_received_last_to_first: [thread_on, thread_off] [shm, tcp],
+    a_late_sender_s_long_backlog_of_rendezvous_is_granted: [thread_off] [shm, tcp],
     a_million_requests_leave_memory_flat: [thread_on] [shm, tcp],
 }
 
@@ -22,14 +26,13 @@ fn ten_million_sends_to_a_receiver_that_posts_nothing_stay_within_its_limits(job
     const COUNT: usize = 10_000_000;
     /// The sender keeps one request in this many, to see how far the receiver has let it go.
     const STRIDE: usize = 1000;
-    /// A session holds at least this many envelopes. At this length they come to more than the limit on bytes.
+    /// A session holds at least this many envelopes.
     const HELD: u64 = 1_000_000;
-    const LEN: usize = 64;
-    const BATCH: usize = 20_000;
+    const LEN: usize = 8;
     job.pair(|me, peer| {
         let (urgent, bytes) = (me.session.flow(1, Qos::priority(Priority::HIGH))?, &*payload(0, MIB).leak());
         let message = |number: usize| &bytes[number % (MIB - LEN)..][..LEN];
-        let (_turn, before) = (me.leads().then(turn_for_memory), peak_resident());
+        let before = peak_resident();
         me.meet_idle();
         let mut kept = Vec::new();
         if me.leads() {
@@ -44,25 +47,19 @@ fn ten_million_sends_to_a_receiver_that_posts_nothing_stay_within_its_limits(job
         SIZES.into_iter().for_each(|len| me.exchange(&urgent, peer, 0, len));
         if me.leads() {
             let completed = STRIDE * kept.iter_mut().map(|send| usize::from(send.test())).sum::<usize>();
-            assert!((1..=BYTES / LEN).contains(&completed), "{completed} sends have completed");
+            assert!((1..=ENVELOPES).contains(&completed), "{completed} sends have completed");
             me.meet();
             assert!(wait_all(kept).iter().all(Result::is_ok));
             return Ok(());
         }
         assert_eq!(me.flow.try_probe(peer, ENVELOPES as u64)?, None);
         me.meet();
-        // A message past the limit on bytes costs a round trip, so many receives are posted at once.
-        let mut buffers = vec![blank(LEN); BATCH];
-        for first in (0..COUNT).step_by(BATCH) {
-            let receives = Vec::from_iter(buffers.drain(..).map(|buffer| me.flow.irecv(Any, Any, buffer).unwrap()));
-            for (number, receive) in (first..).zip(receives) {
-                let (status, buffer) = receive.wait()?;
-                assert_eq!((status.tag(), &buffer[..]), (number as u64, message(number)));
-                buffers.push(buffer);
-            }
+        let mut buffer = [0_u8; LEN];
+        for number in 0..COUNT {
+            assert_eq!((me.flow.recv(Any, Any, &mut buffer)?.tag(), &buffer[..]), (number as u64, message(number)));
         }
         let grown = peak_resident() - before;
-        assert!(grown < BYTES + ENVELOPES * PER_ENVELOPE, "the receiver grew by {} MiB", grown / MIB);
+        assert!(grown < ENVELOPES * (LEN + PER_ENVELOPE), "the receiver grew by {} MiB", grown / MIB);
         Ok(())
     });
 }
@@ -71,13 +68,44 @@ fn more_than_the_default_limit_can_be_received_last_to_first(job: Job) {
     const LEN: usize = 8 * KIB;
     const COUNT: u64 = (BYTES / LEN * 5 / 4) as u64;
     job.pair(|me, peer| {
+        let before = heap();
+        me.meet_idle();
         if me.leads() {
             let sends: Vec<_> = (0..COUNT).map(|tag| me.start(&me.flow, peer, tag, LEN)).collect();
             assert!(wait_all(sends).iter().all(Result::is_ok));
         } else {
+            me.flow.probe(peer, COUNT - 1)?;
+            let held = heap() - before;
+            assert!(held < BYTES + COUNT as usize * PER_ENVELOPE, "the receiver holds {} MiB", held / MIB);
             for tag in (0..COUNT).rev() {
                 assert_payload(&me.flow.recv_vec(peer, tag)?.1, tag, LEN);
             }
+        }
+        Ok(())
+    });
+}
+
+/// A receiver sets aside the transfers of a sender that is slow to use its grants. If it took them all up again at each
+/// arrival, this would outlast the job's time limit.
+fn a_late_sender_s_long_backlog_of_rendezvous_is_granted(job: Job) {
+    const COUNT: u64 = 100_000;
+    const LEN: usize = 256;
+    job.with(|builder| builder.unexpected_limit(0)).pair(|me, peer| {
+        // With this open, the others are granted out of a window.
+        let _urgent = me.session.flow(1, Qos::priority(Priority::HIGH))?;
+        if !me.leads() {
+            me.flow.probe(peer, COUNT - 1)?;
+            me.meet_idle();
+        }
+        let requests = Vec::from_iter((0..COUNT).map(|tag| me.start(&me.flow, peer, tag, LEN)));
+        if me.leads() {
+            me.meet();
+        }
+        for (tag, mut request) in (0..).zip(requests) {
+            if me.leads() && tag % 5000 == 0 && !request.test() {
+                thread::sleep(Duration::from_millis(10));
+            }
+            assert_payload(&request.wait()?.1, tag, LEN);
         }
         Ok(())
     });

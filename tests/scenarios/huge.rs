@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::{AsRawFd, FromRawFd};
-use std::{ptr, slice};
+use std::{env, ptr, slice};
 
 use stratos::{Any, Flow, Peer};
 
@@ -43,6 +43,13 @@ fn message() -> &'static [u8] {
     }
     // SAFETY: all of it is mapped for good, and nothing writes to the file again.
     unsafe { slice::from_raw_parts(start, LEN) }
+}
+
+/// Waits until no other case holds such a message, and keeps them waiting until the file is dropped.
+fn turn_for_memory() -> File {
+    let file = File::open(env::current_exe().unwrap()).unwrap();
+    file.lock().unwrap();
+    file
 }
 
 fn receive(flow: &Flow, from: Peer) -> Outcome {

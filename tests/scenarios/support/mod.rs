@@ -8,7 +8,6 @@ mod usage;
 
 use std::env;
 use std::ffi::OsStr;
-use std::fs::File;
 
 pub use self::child::*;
 pub use self::expect::*;
@@ -16,13 +15,6 @@ pub use self::hosts::*;
 pub use self::stranger::*;
 pub use self::usage::*;
 pub use crate::harness::*;
-
-/// Waits until no other case holds gigabytes, and keeps them waiting until the file is dropped.
-pub fn turn_for_memory() -> File {
-    let file = File::open(env::current_exe().unwrap()).unwrap();
-    file.lock().unwrap();
-    file
-}
 
 /// Sets a variable of this rank, for the sessions that it makes from now on.
 pub fn set_variable(name: &str, value: impl AsRef<OsStr>) {
