@@ -42,7 +42,8 @@ struct Present {
 struct Supervisor {
     rng: Rng,
     key: Key,
-    reports: (mpsc::Sender<(usize, Report)>, mpsc::Receiver<(usize, Report)>),
+    reporter: mpsc::Sender<(usize, Report)>,
+    reports: mpsc::Receiver<(usize, Report)>,
     present: BTreeMap<usize, Present>,
     /// By id, for all that have been started.
     fates: Vec<Option<Fate>>,
@@ -51,9 +52,10 @@ struct Supervisor {
 
 pub fn run(seed: u64, length: Duration) {
     println!("soak of {length:?}, with STRATOS_SOAK_SEED={seed}");
-    let (rng, key, reports, start) = (Rng::with_seed(seed), Key::random().unwrap(), mpsc::channel(), Instant::now());
+    let (rng, key, start) = (Rng::with_seed(seed), Key::random().unwrap(), Instant::now());
+    let (reporter, reports) = mpsc::channel();
     let (present, fates, counts) = Default::default();
-    let mut soak = Supervisor { rng, key, reports, present, fates, counts };
+    let mut soak = Supervisor { rng, key, reporter, reports, present, fates, counts };
     (0..RESIDENTS).for_each(|_| soak.admit());
 
     let (rounds, mut censuses) = (length.as_secs().clamp(4, 30) as u32, Vec::new());
@@ -119,7 +121,7 @@ impl Supervisor {
     fn start(&mut self) -> usize {
         let (id, seed) = (self.fates.len(), self.rng.u64(..));
         let others: Vec<_> = self.present.values().map(|member| member.address.clone().unwrap()).collect();
-        let process = Process::start(Seat { id, seed }, &self.key, &others, self.reports.0.clone());
+        let process = Process::start(Seat { id, seed }, &self.key, &others, self.reporter.clone());
         self.fates.push(None);
         self.present.insert(id, Present { process, address: None, running: false, knows: [].into(), census: None });
         self.wait_until("a newcomer to listen", |member| member.address.is_some());
@@ -172,7 +174,7 @@ impl Supervisor {
             if awaited.is_empty() {
                 return;
             }
-            match self.reports.1.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+            match self.reports.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
                 Ok((id, report)) => self.handle(id, report),
                 Err(_) => panic!("hung: waited {PATIENCE:?} for {what}, and members {awaited:?} are still missing"),
             }
