@@ -17,10 +17,11 @@ pub fn checked(program: impl AsRef<OsStr>) -> Vec<OsString> {
         "--quiet",
         &format!("--error-exitcode={FAULT}"),
         "--leak-check=full",
-        "--show-leak-kinds=definite,indirect,possible",
-        "--errors-for-leak-kinds=definite,indirect,possible",
+        // Not "possible": Rust's hash tables and thread handles point into their blocks, so that is what memcheck calls
+        // any that are still in use at the exit, as in a rank that dies or in MPI's tables of handles.
+        "--show-leak-kinds=definite,indirect",
+        "--errors-for-leak-kinds=definite,indirect",
         "--num-callers=30",
-        concat!("--suppressions=", env!("CARGO_MANIFEST_DIR"), "/memcheck.supp"),
         // Valgrind runs one thread at a time, and without this one that spins keeps the others out.
         "--fair-sched=yes",
     ];
