@@ -20,8 +20,10 @@ fn spell(data: &[u8], words: &[&str]) -> Vec<u8> {
 
 thread_local! {
     /// They only read addresses. Nothing that a fuzzer has written is ever dialled.
-    static DRIVERS: (Shm, Tcp) =
-        (Shm::new().expect("shm starts"), Tcp::new((Ipv4Addr::LOCALHOST, 0).into(), Duration::from_secs(30)).expect("tcp starts"));
+    static DRIVERS: (Shm, Tcp) = (
+        Shm::new().expect("shm starts"),
+        Tcp::new((Ipv4Addr::LOCALHOST, 0).into(), Duration::from_secs(30)).expect("tcp starts"),
+    );
 }
 
 /// Text is refused, or is an address that prints as it reads. Gives the number of routes to it.
