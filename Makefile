@@ -49,7 +49,7 @@ test: test-rust test-loom
 # Each test has its own time limit; this one also covers the examples in the docs.
 # The second run has the tests that expect something else of the default build.
 test-rust: packages
-	@scripts/install-packages g++ cmake meson ninja-build autoconf iproute2 util-linux
+	@scripts/install-packages g++ cmake meson ninja-build autoconf iproute2 util-linux mount
 	timeout 3000 cargo test --workspace --locked --features hwloc
 	timeout 1000 cargo test --workspace --locked --test bind --test placement
 
@@ -61,9 +61,11 @@ MODELS := -p stratos-pioman -p stratos-drivers --lib --locked
 test-loom: packages
 	$(LOOM) timeout 1200 cargo test $(MODELS) models:: -- --nocapture --test-threads=1
 
+# The tests that move gigabytes would take hours there.
 test-valgrind: packages
 	@scripts/install-packages g++ valgrind
-	STRATOS_MEMCHECK=1 cargo test --workspace --locked --features hwloc --test suites --test programs
+	STRATOS_MEMCHECK=1 cargo test --workspace --locked --features hwloc --test suites --test programs \
+		-- --skip huge --skip large_counts
 
 soak: packages
 	STRATOS_SOAK_SECONDS=600 cargo test --workspace --locked --features hwloc --test soak -- --nocapture
@@ -99,9 +101,8 @@ lint-loom:
 	$(LOOM) cargo clippy $(MODELS) --profile test -- -D warnings
 
 lint-fuzz:
-	@scripts/install-packages g++
 	cargo fmt $(FUZZ) --check
-	RUSTFLAGS='--cfg fuzzing' cargo clippy $(FUZZ) --locked --target-dir target/fuzz -- -D warnings
+	RUSTFLAGS='--cfg fuzzing' cargo clippy $(FUZZ) --locked --no-default-features --target-dir target/fuzz -- -D warnings
 
 # Nothing is linked, so the header is all that rsmpi needs.
 lint-rsmpi: packages

@@ -41,6 +41,8 @@ impl Failure {
             Ok(status) if status.tag != transfer.tag => {
                 let notice = (status.tag >> Channel::NUMBER_BITS) as usize;
                 let (member, gone) = ((notice >> 1).saturating_sub(1), notice & 1 == 1);
+                // A notice that names no member is its sender's fault.
+                let member = if member < schedule.members { member } else { transfer.member as usize };
                 Failure { error: Error::MemberFailed { member, gone }, member, gone }
             }
             Ok(Status { peer, len, .. }) | Err(Error::Truncated { status: Status { peer, len, .. }, .. }) => {

@@ -65,8 +65,9 @@ impl From<Row> for Layout {
 pub(crate) struct Schedule {
     pub(super) steps: Vec<Step>,
     pub(super) operation: Option<Operation>,
-    /// This member's index.
+    /// This member's index, and how many there are.
     pub(super) member: usize,
+    pub(super) members: usize,
     /// A receive or a copy may be given fewer bytes than it has room for. None of them is passed on.
     pub(super) is_loose: bool,
     pub is_aside: bool,
@@ -110,6 +111,7 @@ impl<'a> Plan<'a> {
             steps: Vec::with_capacity(8),
             operation,
             member: me,
+            members: size,
             is_loose: false,
             is_aside: false,
             scratch: SmallVec::new(),

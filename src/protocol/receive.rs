@@ -204,7 +204,7 @@ impl Core {
         // Each end has its own labels.
         if stream >= 2 * MAX_LABELS {
             self.discard(arrival);
-            return Err(Violation("it used more than 1,048,576 flows"));
+            return Err(Violation("it used more flow labels than a session may"));
         }
         let state = &mut self.peers[peer];
         if state.streams[stream].expected_seq != arrival.seq {
