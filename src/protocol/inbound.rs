@@ -450,7 +450,8 @@ impl Core {
         let (theirs, request) = (self.inbound[id].theirs, self.inbound[id].matched().request);
         let ours = self.terms_here(request, &theirs);
         let transfer = self.inbound[id].matched();
-        transfer.ours = ours;
+        // If it is still to be held back, that is now in another place.
+        (transfer.ours, transfer.held) = (ours, false);
         if transfer.claimed < transfer.granted {
             self.send_grant(id);
         }

@@ -42,6 +42,8 @@ pub(super) struct Outbound {
     moved: usize,
     /// The receiver's region.
     pub key: Option<RegionKey>,
+    /// Some bytes went to that, and records have to tell of them, even if the rest go in frames.
+    pub has_pushed: bool,
     pub offer: Offer,
     pub placement: Placement,
     pub paced: bool,
@@ -81,6 +83,7 @@ impl Core {
             started: 0,
             moved: 0,
             key: None,
+            has_pushed: false,
             offer: Offer::None,
             placement: Placement::default(),
             paced: false,
@@ -235,8 +238,8 @@ impl Core {
             return;
         }
         self.pause_for_outbound(id, 0);
-        let Outbound { request, peer, key, .. } = self.remove_outbound(id);
-        if key.is_some() && self.peers[peer as usize].owes_records() {
+        let Outbound { request, peer, has_pushed, .. } = self.remove_outbound(id);
+        if has_pushed && self.peers[peer as usize].owes_records() {
             self.requests.get(request).stage = Stage::Flushing;
             self.push_control(peer, Lane::Express, Control::Complete(request));
         } else {

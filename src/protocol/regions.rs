@@ -202,6 +202,7 @@ impl Core {
         let CopyInFlight { peer, owner, len, tight, .. } = self.copies.remove(token as usize);
         match owner {
             Owner::Outbound(id) => {
+                self.outbound[id].has_pushed = true;
                 self.push_record(peer, Pushed { id: wire_id(id), len: len as u64 });
                 if tight {
                     self.handle_seen(peer, len);

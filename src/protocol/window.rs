@@ -210,7 +210,11 @@ impl Window {
     /// Panics unless what is in flight is the sum of the shares, and each is of a peer that `is_linked`.
     pub fn check(&self, is_linked: impl Fn(PeerId) -> bool) {
         assert!(self.shares.keys().all(|&peer| is_linked(peer)), "a peer has gone with a share of a window");
-        assert_eq!(self.in_flight, self.shares.values().map(|share| share.counted).sum(), "the bytes in flight");
+        assert_eq!(
+            self.in_flight,
+            self.shares.values().map(|share| share.counted).sum::<usize>(),
+            "the bytes in flight"
+        );
     }
 
     fn subtract<'a>(
