@@ -13,8 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
-/* A message is long enough for a rendezvous. A link has a connection for each lane on tcp, and one socket on shm. */
-enum { COUNT = 100000, LANES = 2, MAX_DESCRIPTORS = 1024 };
+/* A message is long enough for a rendezvous. A link has one socket on shm, and between hosts two lanes and a pulse. */
+enum { COUNT = 100000, TCP_SOCKETS = 3, MAX_DESCRIPTORS = 1024 };
 
 static int rank, size;
 
@@ -50,7 +50,7 @@ static void report(void) {
     gethostname(host, sizeof host - 1);
     printf("{\"library\":\"%.7s\",\"rank\":%d,\"size\":%d,\"app\":%d,\"host\":\"%s\",\"shm\":%d,\"tcp\":%d}\n", library,
            rank, size, has_app ? *app : -1, host, connected_sockets(AF_UNIX, SOCK_SEQPACKET),
-           connected_sockets(AF_INET, SOCK_STREAM) / LANES);
+           connected_sockets(AF_INET, SOCK_STREAM) / TCP_SOCKETS);
 }
 
 int main(int argc, char **argv) {
