@@ -1,9 +1,9 @@
 //! What a resident holds while it is quiet, and the check that this stays flat.
 
-use std::alloc::{GlobalAlloc, Layout, System};
 use std::fs;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+
+#[path = "../common/heap.rs"]
+mod heap;
 
 /// Each measure's name, and by how much it may rise after the warm-up.
 ///
@@ -21,7 +21,8 @@ pub struct Census(pub [u64; MEASURES.len()]);
 
 impl Census {
     pub fn take() -> Census {
-        let heap = HEAP.load(Relaxed) / 1024;
+        // 13 MiB of it are the noise that messages are cut from.
+        let heap = heap::in_use() / 1024;
         // SAFETY: it only gives free pages back to the system.
         #[cfg(target_env = "gnu")]
         let _ = unsafe { libc::malloc_trim(0) };
@@ -57,32 +58,3 @@ pub fn check_flat(rounds: &[Vec<Census>]) {
         assert!(!creeps, "resident {resident} leaks: its heap KiB rise in most rounds: {heaps:?}");
     }
 }
-
-/// The bytes that are allocated and not yet freed. 13 MiB of them are the noise that messages are cut from.
-static HEAP: AtomicUsize = AtomicUsize::new(0);
-
-struct Counting;
-
-// SAFETY: the system's allocator does the work. The provided `realloc` comes through `alloc` and `dealloc`.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        HEAP.fetch_add(layout.size(), Relaxed);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        HEAP.fetch_add(layout.size(), Relaxed);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc_zeroed(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        HEAP.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
