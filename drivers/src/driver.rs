@@ -19,6 +19,17 @@ pub trait Driver: Send {
     /// The ways to reach `address` from here, best first. There are none if this driver cannot.
     fn routes(&self, address: &str) -> Vec<String>;
 
+    /// The routes for further links to `address`, beside one that is open along `taken`. They are best first, and each
+    /// has a card of its own at both ends.
+    fn other_routes(&self, _address: &str, _taken: &str) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The names of the rails, by [`Profile::rail`](crate::Profile::rail). A card's is the system's name for it.
+    fn rails(&self) -> Vec<String> {
+        vec![self.name().into()]
+    }
+
     /// Starts to open a link along a route. A [`LinkEvent`] gives the outcome.
     fn dial(&mut self, route: &str) -> io::Result<LinkId>;
 
