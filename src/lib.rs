@@ -32,6 +32,7 @@
 //! | look before receiving | [`Flow::probe`], [`Flow::claim`] |
 //! | join processes started apart | [`Session::address`], [`Session::connect`] |
 //! | hear of peers that join, leave or fail | [`Session::events`] |
+//! | know how long a message will take | [`Session::forecast`], [`Session::links`] |
 //! | write a policy, and test it | [`policy`], [`sim`] |
 //! | wrap the library for C | [`raw`] |
 
@@ -45,6 +46,7 @@ mod envelope;
 mod error;
 mod events;
 mod flow;
+mod forecast;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzzing;
@@ -74,6 +76,7 @@ pub use self::envelope::{Any, Peer, PeerFilter, Status, TagFilter};
 pub use self::error::{Error, Failed, Result};
 pub use self::events::{Event, Events};
 pub use self::flow::Flow;
+pub use self::forecast::{Estimate, Forecast, Link};
 pub use self::key::Key;
 pub use self::message::Message;
 pub use self::qos::{Copying, Priority, Qos, Reactivity};

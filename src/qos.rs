@@ -69,6 +69,7 @@ pub struct Qos {
     pub(crate) rate_cap: Option<u64>,
     pub(crate) copying: Copying,
     pub(crate) reactivity: Reactivity,
+    pub(crate) rail: Option<Cow<'static, str>>,
 }
 
 impl Default for Qos {
@@ -107,6 +108,7 @@ impl Qos {
             rate_cap: None,
             copying: Copying::Auto,
             reactivity: Reactivity::Normal,
+            rail: None,
         }
     }
 
@@ -137,5 +139,13 @@ impl Qos {
     /// Sets the hint on how to move large messages.
     pub fn with_copying(self, copying: Copying) -> Qos {
         Qos { copying, ..self }
+    }
+
+    /// Pins the flow to one of the session's [rails](crate::Session::rails), such as `"ib1"`. Another name is an error.
+    ///
+    /// The pin holds for each peer to which a link is open on that rail. It covers what the flow sends, and the
+    /// payloads that it receives by rendezvous, for which the receiver's pin counts before the sender's.
+    pub fn with_rail(self, name: impl Into<Cow<'static, str>>) -> Qos {
+        Qos { rail: Some(name.into()), ..self }
     }
 }

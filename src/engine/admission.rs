@@ -10,7 +10,7 @@ use super::Engine;
 use super::connect::Contact;
 use super::link::{Link, LinkKey, Stage};
 use crate::protocol::handshake::{ALREADY_KNOWN, Handshake, Identity, Next, WRONG_KEY};
-use crate::protocol::{PeerId, SELF};
+use crate::protocol::{PeerId, SELF, Via};
 
 impl Engine {
     #[cold]
@@ -38,20 +38,18 @@ impl Engine {
     }
 
     fn greet(&mut self, key: LinkKey, parts: stratos_drivers::Link) -> io::Result<()> {
-        let (link, profile) = (&mut self.links[key], &parts.profile);
-        let rails = &mut self.drivers[link.driver].rails;
-        let rail =
-            rails.iter().find(|(theirs, _)| *theirs == profile.rail).map(|&(_, ours)| ours).unwrap_or_else(|| {
-                rails.push((profile.rail, self.core.add_rail(profile.clone())));
-                rails[rails.len() - 1].1
-            });
-        link.attach(parts, rail);
-        if link.peer == Some(SELF) {
+        let rail = self.rail_for(self.links[key].driver, &parts.profile);
+        self.links[key].attach(parts, rail);
+        let Link { peer, number, .. } = self.links[key];
+        if peer == Some(SELF) {
             self.open(key, SELF);
             return Ok(());
+        } else if peer.is_some_and(|peer| number > 0 && !self.can_join(key, Via { peer, link: number })) {
+            return Err(io::ErrorKind::AddrInUse.into());
         }
+        let link = &mut self.links[key];
         let wanted = link.peer.map(|peer| self.contacts[peer as usize].id);
-        let handshake = Box::new(Handshake::new(self.identity, wanted, random_bytes()?));
+        let handshake = Box::new(Handshake::new(self.identity, wanted, random_bytes()?).numbered(number));
         link.say(handshake.hello())?;
         link.stage = Stage::Handshake(handshake);
         Ok(())
@@ -82,7 +80,11 @@ impl Engine {
         match next {
             Next::Wait => self.keep_in_lobby(key),
             Next::Send(proof) => link.say(&proof).unwrap_or_else(|error| self.abandon_for(key, &error)),
-            Next::Verified { identity, welcome } => self.admit(key, &identity, welcome),
+            Next::Verified { identity, link: 0, welcome } => self.admit(key, &identity, welcome),
+            Next::Verified { identity, link, welcome } => {
+                self.leave_lobby(key);
+                self.admit_further(key, self.by_id.get(&identity.id).copied(), link, &welcome);
+            }
             Next::Welcomed => {
                 let peer = link.peer.expect("this end dialled");
                 self.open(key, peer);
@@ -103,7 +105,7 @@ impl Engine {
         }
         let peer = self.find_or_add(identity.id, rank);
         let contact = &mut self.contacts[peer as usize];
-        if peer == SELF || contact.link.is_some() || contact.standby.is_some() || self.core.has_gone(peer) {
+        if peer == SELF || contact.links[0].is_some() || contact.standby.is_some() || self.core.has_gone(peer) {
             self.turn_away(key, &ALREADY_KNOWN);
         } else if contact.dial.is_some() && self.identity.id < identity.id {
             contact.standby = Some(key);
@@ -113,7 +115,7 @@ impl Engine {
         }
     }
 
-    fn turn_away(&mut self, key: LinkKey, verdict: &[u8]) {
+    pub(super) fn turn_away(&mut self, key: LinkKey, verdict: &[u8]) {
         // The link ends whether or not the dialler hears why.
         let _ = self.links[key].say(verdict);
         self.abandon(key, "it was turned away".into());
@@ -128,16 +130,24 @@ impl Engine {
     }
 
     fn open(&mut self, key: LinkKey, peer: PeerId) {
+        let via = Via { peer, link: self.links[key].number };
+        if via.link > 0 {
+            return self.open_further(key, via);
+        }
         let contact = &mut self.contacts[peer as usize];
-        let others = [contact.dial, contact.standby];
-        *contact = Contact::linked(contact.id, key);
-        for other in others.into_iter().flatten().filter(|&other| other != key) {
+        let old = std::mem::replace(contact, Contact::linked(contact.id, key));
+        for other in [old.dial, old.standby].into_iter().flatten().filter(|&other| other != key) {
             self.abandon(other, "another link opened first".into());
         }
         let link = &mut self.links[key];
         (link.peer, link.stage) = (Some(peer), Stage::Open);
-        self.core.handle_link_open(peer, link.rail, link.regions.is_some());
+        self.core.handle_link_open(via, link.rail, link.regions.is_some());
         Lane::BOTH.into_iter().for_each(|lane| self.note_readable(key, lane));
+        if let Some((driver, taken)) = old.routes.front().filter(|_| old.dial == Some(key))
+            && let Some(address) = old.address.as_ref().and_then(|of| of.part(self.drivers[*driver].driver.name()))
+        {
+            self.dial_other_rails(peer, *driver, address, taken);
+        }
     }
 }
 

@@ -8,32 +8,36 @@ use stratos_drivers::{LinkId, describe_error};
 use super::link::{Link, LinkKey, Stage};
 use super::{DriverSlot, Engine, lobby};
 use crate::protocol::handshake::SessionId;
-use crate::protocol::{PeerId, SELF, Time};
+use crate::protocol::{MAX_LINKS, PeerId, SELF, Time};
 use crate::{Address, Error, Peer};
 
 /// How often a peer that hangs up without a word is dialled again. That is how a crowded or tired lobby turns one out.
-const REDIALS: u32 = 64;
+pub(super) const REDIALS: u32 = 64;
 
 /// How a peer is reached.
 pub(super) struct Contact {
     pub id: SessionId,
+    /// Until a link opens.
+    pub address: Option<Box<Address>>,
     /// The routes that have not failed, each with its driver. The first is being tried.
-    routes: VecDeque<(usize, String)>,
+    pub routes: VecDeque<(usize, String)>,
     /// What went wrong on the others.
     attempts: Vec<String>,
-    redials: u32,
+    pub redials: u32,
     dialled_at: Time,
     /// Whether the peer has been dialled, or has dialled in.
     started: bool,
     pub dial: Option<LinkKey>,
     pub standby: Option<LinkKey>,
-    pub link: Option<LinkKey>,
+    /// By number. The first is there once it has opened, and the others from when they are dialled.
+    pub links: [Option<LinkKey>; MAX_LINKS],
 }
 
 impl Contact {
     pub fn new(id: SessionId) -> Contact {
         Contact {
             id,
+            address: None,
             routes: VecDeque::new(),
             attempts: Vec::new(),
             redials: 0,
@@ -41,12 +45,16 @@ impl Contact {
             started: false,
             dial: None,
             standby: None,
-            link: None,
+            links: [None; MAX_LINKS],
         }
     }
 
     pub fn linked(id: SessionId, link: LinkKey) -> Contact {
-        Contact { started: true, link: Some(link), ..Contact::new(id) }
+        Contact {
+            started: true,
+            links: std::array::from_fn(|number| (number == 0).then_some(link)),
+            ..Contact::new(id)
+        }
     }
 }
 
@@ -84,7 +92,7 @@ impl Engine {
         });
         let contact = &mut self.contacts[peer as usize];
         if !contact.started {
-            contact.routes = routes.collect();
+            (contact.routes, contact.address) = (routes.collect(), Some(Box::new(address.clone())));
         }
         self.core.peer_handle(peer)
     }
@@ -96,12 +104,12 @@ impl Engine {
     }
 
     pub fn is_linked(&self, peer: PeerId) -> bool {
-        self.contacts[peer as usize].link.is_some()
+        self.contacts[peer as usize].links[0].is_some()
     }
 
-    /// The name of the driver that carries the link to `peer`, if one is open.
+    /// The name of the driver that carries the links to `peer`, if one is open.
     pub fn driver_to(&self, peer: PeerId) -> Option<&'static str> {
-        self.contacts[peer as usize].link.map(|key| self.drivers[self.links[key].driver].driver.name())
+        self.contacts[peer as usize].links[0].map(|key| self.drivers[self.links[key].driver].driver.name())
     }
 
     /// Has the next step open the link to `peer`, unless that has been done.
@@ -131,10 +139,12 @@ impl Engine {
     pub(super) fn call_on_peers(&mut self) {
         while let Some(peer) = self.core.poll_needed() {
             let contact = &self.contacts[peer as usize];
-            match contact.link.map(|key| &self.links[key]) {
-                Some(link) => self.drivers[link.driver].driver.rouse(link.id),
-                None if contact.dial.is_none() && !self.core.has_gone(peer) => self.dial_next(peer),
-                None => {}
+            if contact.links[0].is_none() && contact.dial.is_none() && !self.core.has_gone(peer) {
+                self.dial_next(peer);
+                continue;
+            }
+            for link in self.links_of(peer).map(|key| &self.links[key]).filter(|link| link.open_peer().is_some()) {
+                self.drivers[link.driver].driver.rouse(link.id);
             }
         }
     }

@@ -7,7 +7,7 @@ use stratos_drivers::{Lane, LinkId, Receiver, Regions, Sender};
 use super::{Engine, Guard};
 use crate::Error;
 use crate::protocol::handshake::Handshake;
-use crate::protocol::{Landing, Packet, PeerId, Time};
+use crate::protocol::{Landing, Packet, PeerId, Time, Via};
 
 /// The engine's number for a link, of whatever driver.
 pub(super) type LinkKey = usize;
@@ -18,6 +18,10 @@ pub(super) struct Link {
     pub id: LinkId,
     /// Who is at the other end: the peer that was dialled, or the one that has shown the key.
     pub peer: Option<PeerId>,
+    /// Its number among the peer's links.
+    pub number: u8,
+    /// The route of a further link that this end is dialling.
+    pub route: Option<String>,
     pub stage: Stage,
     pub outlets: [Option<Box<Outlet>>; 2],
     pub inlets: [Option<Box<Inlet>>; 2],
@@ -31,8 +35,10 @@ pub(super) struct Link {
     pub writable: [bool; 2],
     /// The lane has been read to its end.
     pub ended: [bool; 2],
-    /// The first error on an open link, and when to stop waiting for the rest of it to end.
+    /// In a peer's first link: the first error on any of its links, and when to stop waiting for the rest to end.
     pub broken: Option<(io::Error, Time)>,
+    /// In a peer's first link: the packets that its further links still held when they were torn down.
+    pub unsent: Vec<Packet>,
     /// How long the main lane counts as busy after a write, and until when it does.
     pub gather: Time,
     pub busy_until: Time,
@@ -76,6 +82,8 @@ impl Link {
             driver,
             id,
             peer,
+            number: 0,
+            route: None,
             stage: Stage::Dialling,
             outlets: [None, None],
             inlets: [None, None],
@@ -87,6 +95,7 @@ impl Link {
             writable: [false; 2],
             ended: [false; 2],
             broken: None,
+            unsent: Vec::new(),
             gather: 0,
             busy_until: 0,
         }
@@ -106,8 +115,17 @@ impl Link {
         self.outlets.iter().all(|outlet| outlet.as_ref().is_some_and(|outlet| outlet.sender.is_settled()))
     }
 
+    /// For a link whose peer is broken: whether nothing more will be read from it, or is worth waiting for.
+    pub fn has_no_more(&self, is_overdue: bool) -> bool {
+        match self.stage {
+            Stage::Open => self.claims == 0 && (self.ended == [true; 2] || (is_overdue && self.has_run_dry())),
+            // Its welcome may be on the way, with messages behind it.
+            _ => !self.awaits_welcome() || (is_overdue && self.has_run_dry()),
+        }
+    }
+
     /// Whether all that has come has been read.
-    pub fn has_run_dry(&self) -> bool {
+    fn has_run_dry(&self) -> bool {
         let is_dry = |lane: usize| self.inlets[lane].as_ref().is_some_and(|inlet| !inlet.receiver.has_unreported());
         self.readable == [false; 2] && (0..2).all(|lane| self.ended[lane] || is_dry(lane))
     }
@@ -117,13 +135,34 @@ impl Link {
     pub fn open_peer(&self) -> Option<PeerId> {
         self.peer.filter(|_| matches!(self.stage, Stage::Open))
     }
+
+    /// The core's name for a link that is open.
+    #[inline]
+    pub fn via(&self) -> Option<Via> {
+        Some(Via { peer: self.open_peer()?, link: self.number })
+    }
+
+    /// Whether this end has sent the proof of the key, so that the other may have opened the link.
+    pub fn awaits_welcome(&self) -> bool {
+        matches!(&self.stage, Stage::Handshake(handshake) if handshake.is_answered())
+    }
 }
 
 impl Engine {
-    /// The link on which the core sends to `peer`.
+    /// The link that the core calls so. It has none before it is dialled, or once it has been torn down.
     #[inline]
-    pub(super) fn link_to(&self, peer: PeerId) -> LinkKey {
-        self.contacts[peer as usize].link.expect("the core sends only on open links")
+    pub(super) fn link_to(&self, via: Via) -> Option<LinkKey> {
+        self.contacts[via.peer as usize].links[usize::from(via.link)]
+    }
+
+    /// A peer's links once the first has opened, with those that are still being dialled.
+    pub(super) fn links_of(&self, peer: PeerId) -> impl DoubleEndedIterator<Item = LinkKey> + Clone + use<> {
+        self.contacts[peer as usize].links.into_iter().flatten()
+    }
+
+    /// Whether any link to a peer has broken.
+    pub(super) fn is_broken(&self, peer: PeerId) -> bool {
+        self.link_to(Via::first(peer)).is_some_and(|first| self.links[first].broken.is_some())
     }
 
     #[inline]

@@ -11,6 +11,7 @@ mod link;
 mod lobby;
 mod post;
 mod progress;
+mod rails;
 mod read;
 mod regions;
 mod small;
@@ -31,7 +32,7 @@ pub(crate) use self::progress::{flush_control, flush_gathered, progress, step};
 pub(crate) use self::small::{receive_now, send_now, try_receive};
 use crate::Key;
 use crate::protocol::handshake::{Identity, SessionId};
-use crate::protocol::{Core, Packet, PeerId, RegionOp, SELF, Time};
+use crate::protocol::{Core, MAX_LINKS, Packet, PeerId, RegionOp, SELF, Time, Via};
 
 /// How soon a driver that is stuck is polled again. Trades wake-ups against the wait of a dialler.
 const STUCK_RETRY: Time = 100_000_000;
@@ -52,12 +53,15 @@ pub(crate) struct Engine {
     size: u32,
     ranks: FxHashSet<u32>,
     lobby: Lobby,
+    /// The most links to one peer.
+    max_links: usize,
     /// By lane: the links to read from, and those whose unfinished packets are worth another try.
     readable: [VecDeque<LinkKey>; 2],
     writable: [VecDeque<LinkKey>; 2],
     /// Region operations that have to be asked for again.
-    retries: VecDeque<(PeerId, RegionOp)>,
-    /// Links that are half broken, or that wait to be torn down.
+    retries: VecDeque<(Via, RegionOp)>,
+    /// Links that wait to be torn down, and first links whose peers' links are half broken. An open further link is
+    /// never listed: it ends with its first.
     ending: Vec<LinkKey>,
     links_ended: u64,
     closing: bool,
@@ -81,6 +85,7 @@ impl Engine {
     /// `drivers` are in order of preference.
     pub fn new(mut core: Core, drivers: Vec<Box<dyn Driver>>, identity: Identity, key: Key, size: u32) -> Engine {
         core.add_peer(Some(identity.rank));
+        drivers.iter().flat_map(|driver| driver.rails()).for_each(|name| core.name_rail(name));
         let mut engine = Engine {
             core,
             identity,
@@ -93,6 +98,7 @@ impl Engine {
             size,
             ranks: [identity.rank].into_iter().collect(),
             lobby: Lobby::default(),
+            max_links: MAX_LINKS,
             readable: Default::default(),
             writable: Default::default(),
             retries: VecDeque::new(),

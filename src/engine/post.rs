@@ -10,7 +10,7 @@ use super::write::write_main;
 use super::{Engine, Guard};
 use crate::Result;
 use crate::data::Layout;
-use crate::protocol::{Arrival, Eager, FlowId, Pattern, PeerId, RequestId, SendOptions, Sink, Time};
+use crate::protocol::{Arrival, Eager, FlowId, Pattern, PeerId, RequestId, SendOptions, Sink, Time, Via};
 
 /// The longest that a message waits for company while its sender keeps calling.
 const GATHER_TIME: Time = 100_000;
@@ -42,7 +42,7 @@ pub(crate) unsafe fn send(
     let len = layout.len();
     let sending = engine.core.post_send(flow, peer, tag, layout, options);
     engine.reach(peer);
-    if !(sending.can_gather && !waits && engine.gathers(peer, len)) {
+    if !(sending.can_gather && !waits && engine.gathers(sending.via, len)) {
         flush_control(engine);
         if sending.lane == Lane::Main {
             write_main(engine, false);
@@ -60,8 +60,8 @@ pub(crate) unsafe fn send(
 
 impl Engine {
     /// Whether a small message that has just been queued should wait for others.
-    fn gathers(&mut self, peer: PeerId, len: usize) -> bool {
-        let link = self.contacts[peer as usize].link.map(|key| &self.links[key]);
+    fn gathers(&mut self, via: Via, len: usize) -> bool {
+        let link = self.link_to(via).map(|key| &self.links[key]);
         let Some(link) = link.filter(|link| link.gather > 0) else { return false };
         let now = self.core.now();
         if self.gathering.is_none() && now >= link.busy_until {

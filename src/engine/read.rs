@@ -7,7 +7,7 @@ use stratos_pioman::Polled;
 
 use super::Guard;
 use super::link::{Inlet, LinkKey, on_claim};
-use crate::protocol::{LONG_SEGMENT, Landing, PACKED_SLICE, PeerId, SLICE_SIZED, Violation};
+use crate::protocol::{LONG_SEGMENT, Landing, PACKED_SLICE, SLICE_SIZED, Via, Violation};
 
 /// The most frames read in one step, so that a flood on one kind of lane does not starve the other.
 const MAX_FRAMES: usize = 64;
@@ -23,8 +23,8 @@ pub(super) fn read_lanes(engine: &mut Guard<'_>, lane: Lane) -> Polled {
         link.readable[lane as usize] = false;
         // A look that releases the lock is never idle: another thread may have left work meanwhile.
         let inline = link.inline;
-        let read = match link.open_peer() {
-            Some(peer) => read_lane(engine, key, peer, lane),
+        let read = match link.via() {
+            Some(via) => read_lane(engine, key, via, lane),
             None if engine.read_unopened(key, lane) => Polled::Short,
             None => continue,
         };
@@ -51,62 +51,56 @@ enum Fault {
 
 /// Reads one frame, or on in one. `Idle` means that the lane has nothing more for now.
 #[inline]
-fn read_lane(engine: &mut Guard<'_>, key: LinkKey, peer: PeerId, lane: Lane) -> Polled {
+fn read_lane(engine: &mut Guard<'_>, key: LinkKey, via: Via, lane: Lane) -> Polled {
     let link = &mut engine.links[key];
     if link.ended[lane as usize] {
         return Polled::Idle;
     }
     // If another thread has the lane, it may have looked just too early, so the lane stays in the queue.
     let Some(mut inlet) = link.inlets[lane as usize].take() else { return Polled::Held };
-    let read = read_frame(engine, key, peer, lane, &mut inlet);
+    let read = read_frame(engine, key, via, lane, &mut inlet);
     engine.links[key].inlets[lane as usize] = Some(inlet);
     match read {
-        Ok(Polled::Idle) => engine.check_goodbye(key, peer),
+        Ok(Polled::Idle) => engine.check_goodbye(via.peer),
         Ok(polled) => return polled,
-        Err(fault) => return handle_fault(engine, key, peer, lane, fault),
+        Err(fault) => return handle_fault(engine, key, via, lane, fault),
     }
     Polled::Idle
 }
 
 #[cold]
-fn handle_fault(engine: &mut Guard<'_>, key: LinkKey, peer: PeerId, lane: Lane, fault: Fault) -> Polled {
+fn handle_fault(engine: &mut Guard<'_>, key: LinkKey, via: Via, lane: Lane, fault: Fault) -> Polled {
     engine.links[key].ended[lane as usize] = true;
     match fault {
-        Fault::Peer(Violation(what)) => engine.fail_link(key, peer, format!("it broke the protocol: {what}")),
+        Fault::Peer(Violation(what)) => engine.fail_peer(via.peer, format!("it broke the protocol: {what}")),
         Fault::Lane(error) if error.kind() == io::ErrorKind::InvalidData => {
-            engine.fail_link(key, peer, format!("it broke the protocol: {error}"));
+            engine.fail_peer(via.peer, format!("it broke the protocol: {error}"));
         }
         Fault::Lane(error) => {
             engine.handle_broken(key, error);
-            engine.check_goodbye(key, peer);
+            engine.check_goodbye(via.peer);
         }
     }
     Polled::Short
 }
 
 #[inline]
-fn read_frame(
-    engine: &mut Guard<'_>,
-    key: LinkKey,
-    peer: PeerId,
-    lane: Lane,
-    inlet: &mut Inlet,
-) -> Result<Polled, Fault> {
+fn read_frame(engine: &mut Guard<'_>, key: LinkKey, via: Via, lane: Lane, inlet: &mut Inlet) -> Result<Polled, Fault> {
     if inlet.landing.is_none() {
         let (inline, receiver) = (engine.links[key].inline, &mut inlet.receiver);
         let Some(frame) = on_claim(engine, key, inline, move || receiver.head()).map_err(Fault::Lane)? else {
             return Ok(Polled::Idle);
         };
         let polled = if frame.head.len() < SLICE_SIZED { Polled::Short } else { Polled::Long };
-        let landing = engine.core.handle_frame(peer, lane, frame.head, frame.payload).map_err(Fault::Peer)?;
+        let landing = engine.core.handle_frame(via, lane, frame.head, frame.payload).map_err(Fault::Peer)?;
         let Some(landing) = landing else { return Ok(polled) };
         inlet.landing = Some((landing, 0));
     }
-    read_payload(engine, key, peer, inlet)
+    read_payload(engine, key, via, inlet)
 }
 
 #[inline(never)]
-fn read_payload(engine: &mut Guard<'_>, key: LinkKey, peer: PeerId, inlet: &mut Inlet) -> Result<Polled, Fault> {
+fn read_payload(engine: &mut Guard<'_>, key: LinkKey, via: Via, inlet: &mut Inlet) -> Result<Polled, Fault> {
     let Inlet { receiver, landing: slot, scratch } = inlet;
     let (landing, filled) = slot.as_mut().expect("a payload is being read");
     let before = *filled;
@@ -114,8 +108,9 @@ fn read_payload(engine: &mut Guard<'_>, key: LinkKey, peer: PeerId, inlet: &mut 
     if *filled == before {
         return Ok(Polled::Idle);
     }
+    engine.core.handle_landing(via, landing, *filled - before);
     if let Some((landing, _)) = slot.take_if(|(landing, filled)| *filled == landing.len) {
-        engine.core.handle_landed(peer, landing);
+        engine.core.handle_landed(via, landing);
     }
     Ok(Polled::Long)
 }

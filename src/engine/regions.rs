@@ -7,7 +7,7 @@ use stratos_pioman::Polled;
 
 use super::Guard;
 use super::link::{LinkKey, on_claim};
-use crate::protocol::{PeerId, RegionOp};
+use crate::protocol::{RegionOp, Via};
 
 /// Tries each waiting operation once. The core asks for a copy only in the step whose turn it is.
 #[inline]
@@ -17,19 +17,22 @@ pub(super) fn run_operations(engine: &mut Guard<'_>) -> Polled {
     loop {
         let retry = if retries > 0 { engine.retries.pop_front() } else { None };
         retries = retries.saturating_sub(1);
-        let Some((peer, op)) = retry.or_else(|| engine.core.poll_region_op()) else { return polled };
-        polled = polled.max(run(engine, peer, op));
+        let Some((via, op)) = retry.or_else(|| engine.core.poll_region_op()) else { return polled };
+        polled = polled.max(run(engine, via, op));
     }
 }
 
-fn run(engine: &mut Guard<'_>, peer: PeerId, op: RegionOp) -> Polled {
-    let key = engine.link_to(peer);
+fn run(engine: &mut Guard<'_>, via: Via, op: RegionOp) -> Polled {
+    // The core forgets the operation when the peer's last link is torn down.
+    let Some(key) = engine.link_to(via).filter(|&key| engine.links[key].open_peer().is_some()) else {
+        return Polled::Short;
+    };
     let Some(mut regions) = engine.links[key].regions.take() else {
-        engine.retries.push_back((peer, op));
+        engine.retries.push_back((via, op));
         return Polled::Held;
     };
-    if !attempt(engine, key, peer, regions.as_mut(), op) {
-        engine.retries.push_back((peer, op));
+    if !attempt(engine, key, via, regions.as_mut(), op) {
+        engine.retries.push_back((via, op));
     }
     engine.links[key].regions = Some(regions);
     collect_finished(engine, key);
@@ -37,15 +40,13 @@ fn run(engine: &mut Guard<'_>, peer: PeerId, op: RegionOp) -> Polled {
 }
 
 /// Gives false if the driver wants to be asked again.
-fn attempt(engine: &mut Guard<'_>, key: LinkKey, peer: PeerId, regions: &mut dyn Regions, op: RegionOp) -> bool {
+fn attempt(engine: &mut Guard<'_>, key: LinkKey, via: Via, regions: &mut dyn Regions, op: RegionOp) -> bool {
     match op {
-        // The core forgets the operation when the link is torn down.
-        _ if engine.links[key].open_peer().is_none() => {}
         RegionOp::Expose { owner, address, len } => {
             // SAFETY: the core completes the request only after a revocation, or after the link has been closed.
             match unsafe { regions.expose(with_exposed_provenance_mut(address), len) } {
-                Attempt::Accepted(region) => engine.core.handle_exposed(peer, owner, Some(region)),
-                Attempt::Refused => engine.core.handle_exposed(peer, owner, None),
+                Attempt::Accepted(region) => engine.core.handle_exposed(via, owner, Some(region)),
+                Attempt::Refused => engine.core.handle_exposed(via, owner, None),
                 Attempt::Again => return false,
             }
         }

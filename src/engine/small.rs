@@ -27,7 +27,7 @@ pub(crate) unsafe fn send_now(
     tag: u64,
     layout: &Layout,
 ) -> bool {
-    let Some(key) = engine.contacts[peer as usize].link else { return false };
+    let Some(key) = engine.contacts[peer as usize].links[0] else { return false };
     let outlets = &mut engine.links[key].outlets;
     engine.core.send_now(
         flow,
@@ -123,7 +123,7 @@ impl Engine {
     #[inline(always)]
     fn expect(&mut self, pattern: Pattern, capacity: usize) -> Option<(LinkKey, Expected)> {
         let peer = pattern.peer?;
-        Some((self.contacts[peer as usize].link?, self.core.expect(peer, pattern, capacity)?))
+        Some((self.contacts[peer as usize].links[0]?, self.core.expect(peer, pattern, capacity)?))
     }
 
     /// Breaks at the first frame that it finds, with the status if that was the expected message.

@@ -7,7 +7,7 @@ use stratos_pioman::Polled;
 
 use super::link::{LinkKey, Outlet, on_claim};
 use super::{Guard, regions};
-use crate::protocol::{MainStep, PeerId, SLICE_SIZED};
+use crate::protocol::{MainStep, SLICE_SIZED, Via};
 
 /// The most short packets written in one go, beyond one for each lane that has any.
 const MAX_PACKETS: usize = 16;
@@ -20,8 +20,8 @@ pub(super) fn write_express(engine: &mut Guard<'_>) -> Polled {
     }
     for _ in 0..engine.core.express_backlog() + MAX_PACKETS {
         let inner = &mut **engine;
-        let Some((peer, lane)) = inner.core.poll_express(&mut inner.packet) else { break };
-        start(engine, peer, lane);
+        let Some((via, lane)) = inner.core.poll_express(&mut inner.packet) else { break };
+        start(engine, via, lane);
         polled = Polled::Short;
     }
     polled
@@ -38,7 +38,7 @@ pub(super) fn write_main(engine: &mut Guard<'_>, slices: bool) -> Polled {
         } else {
             match inner.core.poll_main(&mut inner.packet, slices) {
                 MainStep::Nothing => break,
-                MainStep::Packet(peer) => start(engine, peer, Lane::Main),
+                MainStep::Packet(via) => start(engine, via, Lane::Main),
                 MainStep::Copy => regions::run_operations(engine),
             }
         };
@@ -51,39 +51,39 @@ pub(super) fn write_main(engine: &mut Guard<'_>, slices: bool) -> Polled {
 }
 
 /// Writes the packet that the core has just filled.
-fn start(engine: &mut Guard<'_>, peer: PeerId, lane: Lane) -> Polled {
-    let key = engine.link_to(peer);
+fn start(engine: &mut Guard<'_>, via: Via, lane: Lane) -> Polled {
+    let key = engine.link_to(via).expect("the core sends only on open links");
     let mut outlet = engine.links[key].outlets[lane as usize].take().expect("the core fills only a free lane");
     std::mem::swap(&mut outlet.packet, &mut engine.packet);
-    write(engine, key, peer, lane, outlet)
+    write(engine, key, via, lane, outlet)
 }
 
 /// Goes on with the first lane that was full and may no longer be.
 fn resume(engine: &mut Guard<'_>, lane: Lane) -> Polled {
     let Some(key) = engine.writable[lane as usize].pop_front() else { return Polled::Idle };
+    engine.links[key].writable[lane as usize] = false;
+    let Some(via) = engine.links[key].via().filter(|via| !engine.is_broken(via.peer)) else { return Polled::Short };
     let link = &mut engine.links[key];
-    link.writable[lane as usize] = false;
-    let (Some(peer), None) = (link.open_peer(), &link.broken) else { return Polled::Short };
     if link.outlets[lane as usize].is_none() {
         // The thread that has the lane may have tried it just too early.
         engine.note_writable(key, lane);
         return Polled::Held;
     } else if let Some(outlet) = link.outlets[lane as usize].take_if(|outlet| !outlet.packet.head.is_empty()) {
-        return write(engine, key, peer, lane, outlet);
+        return write(engine, key, via, lane, outlet);
     }
     if lane == Lane::Main { regions::collect_finished(engine, key) } else { Polled::Short }
 }
 
-fn write(engine: &mut Guard<'_>, key: LinkKey, peer: PeerId, lane: Lane, mut outlet: Box<Outlet>) -> Polled {
+fn write(engine: &mut Guard<'_>, key: LinkKey, via: Via, lane: Lane, mut outlet: Box<Outlet>) -> Polled {
     let long = outlet.packet.slice.is_some() || outlet.packet.head.len() >= SLICE_SIZED;
     let quick = engine.links[key].inline && outlet.packet.slice.is_none();
     let written = on_claim(engine, key, quick, || outlet.write());
     // Small messages can wait for the peer's next call, unless they fill the lane or have used up the credit.
-    if outlet.packet.needs_answer || matches!(written, Ok(false)) || engine.core.lacks_credit(peer) {
-        engine.core.note_needed(peer);
+    if outlet.packet.needs_answer || matches!(written, Ok(false)) || engine.core.lacks_credit(via.peer) {
+        engine.core.note_needed(via.peer);
     }
     match written {
-        Ok(true) => engine.core.handle_sent(peer, lane, &mut outlet.packet),
+        Ok(true) => engine.core.handle_sent(via, lane, &mut outlet.packet),
         Ok(false) => {}
         Err(error) => engine.handle_broken(key, error),
     }

@@ -5,7 +5,8 @@ use stratos_drivers::Lane;
 
 use super::ceiling::Ceiling;
 use super::inbound::Wait;
-use super::peer::{Control, PeerState};
+use super::link::{Control, Via};
+use super::peer::PeerState;
 use super::receive::Body;
 use super::requests::Stage;
 use super::wire::{Goodbye, Record};
@@ -19,7 +20,7 @@ impl Core {
     pub fn begin_close(&mut self) {
         self.closing = true;
         self.arrivals += 1;
-        self.peers.iter_mut().for_each(|peer| peer.link.inline = false);
+        self.peers.iter_mut().for_each(|peer| peer.inline = false);
         self.requests.collectives.cancel_all();
         self.fail_posted(|_| true, &Error::Closed);
         self.end_all_watches(Err(Error::Closed));
@@ -44,34 +45,44 @@ impl Core {
         state.sends > 0 || !state.inbound.is_empty()
     }
 
-    /// Ends both lanes to `peer`, once its transfers are over. Gives whether the driver has the last packets.
+    /// Ends every lane to `peer`, once its transfers are over. Gives whether the drivers have the last packets.
+    ///
+    /// A link that opens later carries nothing, and the goodbyes do not count it.
     pub fn say_goodbye(&mut self, peer: PeerId) -> bool {
-        if !self.peers[peer as usize].link.said_goodbye && !self.has_transfers(peer) {
-            for lane in Lane::BOTH {
-                self.push_control(peer, lane, Control::Record(Record::Goodbye(Goodbye {})));
+        if !self.peers[peer as usize].said_goodbye && !self.has_transfers(peer) {
+            let links: Vec<_> = self.peers[peer as usize].links.open().map(|(link, _)| Via { peer, link }).collect();
+            let goodbye = Record::Goodbye(Goodbye { links: links.len() as u8 });
+            for via in links {
+                Lane::BOTH.into_iter().for_each(|lane| self.push_control(via, lane, Control::Record(goodbye)));
             }
-            self.peers[peer as usize].link.said_goodbye = true;
+            self.peers[peer as usize].said_goodbye = true;
         }
-        self.peers[peer as usize].link.said_goodbye && self.is_flushed(peer)
+        self.peers[peer as usize].said_goodbye && self.is_flushed(peer)
     }
 
-    /// Whether the driver has every packet and record that has been made for `peer`.
+    /// Whether the drivers have every packet and record that has been made for `peer`.
     pub fn is_flushed(&self, peer: PeerId) -> bool {
-        let PeerState { link, control, .. } = &self.peers[peer as usize];
-        link.busy == [false; 2] && control.iter().all(|queue| queue.is_empty())
+        let mut links = self.peers[peer as usize].links.open();
+        links.all(|(_, link)| link.busy == [false; 2] && link.control.iter().all(|queue| queue.is_empty()))
     }
 
-    /// Whether `peer` has said goodbye on `lane`.
+    pub(super) fn handle_goodbye(&mut self, via: Via, lane: Lane, goodbye: Goodbye) {
+        self.peers[via].heard_goodbye[lane as usize] = true;
+        self.peers[via.peer as usize].goodbyes = Some(goodbye.links.max(1).into());
+    }
+
+    /// Whether `peer` has said goodbye on both lanes of every link that it has used. One may not be open here yet.
     #[inline]
-    pub fn heard_goodbye(&self, peer: PeerId, lane: Lane) -> bool {
-        self.peers[peer as usize].link.heard_goodbye[lane as usize]
+    pub fn has_left(&self, peer: PeerId) -> bool {
+        let PeerState { links, goodbyes, .. } = &self.peers[peer as usize];
+        goodbyes.is_some_and(|due| links.open().filter(|(_, link)| link.heard_goodbye == [true; 2]).count() >= due)
     }
 
     /// Nothing more can be sent to `peer`.
     pub fn mute(&mut self, peer: PeerId) {
-        let link = &mut self.peers[peer as usize].link;
-        (link.mute, link.inline) = (true, false);
-        self.refresh_link(peer);
+        let state = &mut self.peers[peer as usize];
+        (state.mute, state.inline) = (true, false);
+        self.refresh_links(peer);
     }
 
     /// Fails all that involves `peer`. Neither the driver nor the peer may touch any buffer by now.
@@ -81,11 +92,13 @@ impl Core {
         self.mute(peer);
         self.arrivals += 1;
         let state = &mut self.peers[peer as usize];
-        state.link.said_goodbye = true;
+        state.said_goodbye = true;
         let mut flushing: Vec<RequestId> = unsent.flat_map(|packet| packet.completes).collect();
-        for control in state.control.iter_mut().flat_map(|queue| queue.drain(..)) {
-            if let Control::Complete(request) = control {
-                flushing.push(request);
+        for link in state.links.numbers() {
+            for control in state.links[link].control.iter_mut().flat_map(|queue| queue.drain(..)) {
+                if let Control::Complete(request) = control {
+                    flushing.push(request);
+                }
             }
         }
         let mut lost: Vec<RequestId> = Vec::new();
@@ -95,7 +108,7 @@ impl Core {
                 _ => lost.push(request),
             }
         }
-        let sends: Vec<_> = self.outbound.iter().filter(|(_, each)| each.peer == peer).map(|(id, _)| id).collect();
+        let sends: Vec<_> = self.outbound.iter().filter(|(_, each)| each.via.peer == peer).map(|(id, _)| id).collect();
         lost.extend(sends.into_iter().map(|id| self.remove_outbound(id).request));
         let queued = self.peers[peer as usize].streams.iter_mut().flat_map(|stream| stream.drain());
         lost.extend(queued.map(|(request, _)| request));
@@ -124,11 +137,13 @@ impl Core {
             self.peers[peer as usize].accounts[lane as usize].close(&mut self.pools[lane as usize]);
             (0..self.starved[lane as usize].len()).for_each(|_| self.feed_starved(lane));
         }
-        if let Some(rail) = old.link.rail {
+        self.linked_peers -= usize::from(old.links.is_open(0));
+        self.attention.retain(|(via, _)| via.peer != peer);
+        for (link, state) in old.links.open() {
             self.open_links -= 1;
-            self.busy_lanes -= old.link.busy.into_iter().filter(|&busy| busy).count();
-            self.rails[rail].windows.iter_mut().for_each(|window| window.remove(peer));
-            self.drop_region_ops(peer, rail);
+            self.busy_lanes -= state.busy.into_iter().filter(|&busy| busy).count();
+            self.rails[state.rail()].windows.iter_mut().for_each(|window| window.remove(peer));
+            self.drop_region_ops(Via { peer, link }, state.rail());
         }
         lost.into_iter().for_each(|request| self.fail(request, error.clone()));
         self.fail_posted(|named| named == Some(peer), &error);

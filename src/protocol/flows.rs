@@ -10,7 +10,8 @@ use stratos_pioman::Grade;
 use stratos_strategies::{Class, Message, PolicyId, RateCap, SMALL_MESSAGE, Standing, Strategy, Urgency};
 
 use super::ceiling::{Ceiling, Top};
-use super::rail::Way;
+use super::link::Links;
+use super::rail::{RailName, Way};
 use super::wire::Terms;
 use super::{InboundId, OutboundId, PeerId, Time};
 use crate::{Copying, Error, Qos, Reactivity, Result};
@@ -30,6 +31,7 @@ pub(super) struct Settings {
     rate_cap: Option<u64>,
     copying: Copying,
     grade: Grade,
+    rail: Option<RailName>,
 }
 
 impl Settings {
@@ -40,9 +42,10 @@ impl Settings {
         rate_cap: None,
         copying: Copying::Auto,
         grade: Grade::Normal,
+        rail: None,
     };
 
-    pub fn new(qos: &Qos, strategy: &Strategy) -> Result<Settings> {
+    pub fn new(qos: &Qos, strategy: &Strategy, rails: &[String]) -> Result<Settings> {
         let policy = crate::builder::find_policy(strategy, &qos.policy)?;
         if qos.weight == Some(0) || qos.rate_cap == Some(0) {
             return Err(Error::invalid("a flow's weight and its rate cap must be above 0"));
@@ -53,9 +56,15 @@ impl Settings {
             Reactivity::Normal => Grade::Normal,
             Reactivity::High => Grade::High,
         };
-        let settings = Settings { policy, priority: priority.0, weight, rate_cap, copying, grade };
-        Ok(if strategy.has_qos() { settings } else { Settings { copying, grade, ..Settings::NONE } })
+        let rail = qos.rail.as_deref().map(|name| find_rail(rails, name)).transpose()?;
+        let settings = Settings { policy, priority: priority.0, weight, rate_cap, copying, grade, rail };
+        Ok(if strategy.has_qos() { settings } else { Settings { copying, grade, rail, ..Settings::NONE } })
     }
+}
+
+fn find_rail(rails: &[String], name: &str) -> Result<RailName> {
+    let found = rails.iter().position(|rail| rail == name).map(|index| index as RailName);
+    found.ok_or_else(|| Error::invalid(format!("unknown rail {name:?}; this session's are {}", rails.join(", "))))
 }
 
 /// A job that a rate cap holds back.
@@ -96,7 +105,8 @@ impl FlowState {
 
     /// Whether the flow has asked anything of the scheduler.
     pub fn has_qos(&self) -> bool {
-        Settings { priority: 0, copying: Copying::Auto, grade: Grade::Normal, ..self.settings } != Settings::NONE
+        Settings { priority: 0, copying: Copying::Auto, grade: Grade::Normal, rail: None, ..self.settings }
+            != Settings::NONE
     }
 
     #[inline]
@@ -107,6 +117,12 @@ impl FlowState {
     #[inline]
     pub fn grade(&self) -> Grade {
         self.settings.grade
+    }
+
+    /// The rail that it is pinned to.
+    #[inline]
+    pub fn rail(&self) -> Option<RailName> {
+        self.settings.rail
     }
 
     /// The highest that its messages can stand.
@@ -129,9 +145,10 @@ impl FlowState {
         strategy.classify(policy, weight, &Message::new(self.label, tag, len, own.unwrap_or(priority)))
     }
 
-    /// This end's terms for a rendezvous of that class.
-    pub fn terms(&self, class: Class, priority: Option<i32>, segmented: bool) -> Terms {
-        Terms { class, priority, copying: self.settings.copying, capped: self.settings.rate_cap.is_some(), segmented }
+    /// This end's terms for a rendezvous of that class, with a peer that has those links.
+    pub fn terms(&self, class: Class, priority: Option<i32>, segmented: bool, links: &Links) -> Terms {
+        let Settings { copying, rate_cap, rail, .. } = self.settings;
+        Terms { class, priority, copying, capped: rate_cap.is_some(), segmented, pin: links.pinned(rail) }
     }
 
     /// Charges `bytes` to the cap, if there is one.

@@ -26,6 +26,7 @@ pub(crate) struct Rogue {
     receives: Vec<Receiving>,
     /// The bytes of the marks that it has yet to answer.
     marked: u64,
+    is_pinged: bool,
     /// The present record may name a rendezvous that is in the wrong state for it.
     is_rash: bool,
 }
@@ -62,7 +63,7 @@ pub(crate) fn request(flow: u32, seq: u32, id: u64, len: u64, priority: Option<i
     let urgent =
         |rank: i32| Class { policy: PolicyId::PRIORITY, urgency: Urgency::Urgent, rank: rank.into(), weight: 1 };
     let class = priority.map_or(Class::PLAIN, urgent);
-    let terms = Terms { class, priority: None, copying: Copying::Auto, capped: false, segmented: false };
+    let terms = Terms { class, priority: None, copying: Copying::Auto, capped: false, segmented: false, pin: None };
     head_of(Request { flow, seq, tag: 0, len, id, terms: terms.into() })
 }
 
@@ -83,6 +84,7 @@ fn choose_terms(input: &mut Input<'_>) -> WireTerms {
         copying: [Copying::Auto, Copying::Auto, Copying::ZeroCopy, Copying::Copy][flags >> 2 & 3],
         capped: flags >> 4 & 3 == 3,
         segmented: flags >> 5 == 7,
+        pin: (flags % 13 == 12).then_some(flags as u8 % 4),
     })
 }
 
@@ -108,6 +110,7 @@ impl Rogue {
             sends: Vec::new(),
             receives: Vec::new(),
             marked: 0,
+            is_pinged: false,
             is_rash: false,
         }
     }
@@ -151,7 +154,8 @@ impl Rogue {
             }
             Record::Refuse(Refuse { id, .. }) => self.sends.retain(|send| send.id != id),
             Record::Credit(credit) => self.allowances[usize::from(credit.lane)].add(credit),
-            Record::Mark(mark) => self.marked += mark.bytes,
+            Record::Mark(mark) => self.marked += u64::from(mark.tight),
+            Record::Ping(_) => self.is_pinged = true,
             _ => {}
         }
     }
@@ -238,7 +242,7 @@ impl Rogue {
                 send.moved += len;
                 let (len, offset) = (mostly(len, input), mostly(offset, input));
                 if (send.can_push || rash) && !input.one_in(4) {
-                    return Some(Pushed { id, len }.into());
+                    return Some(Pushed { id, len, link: 0 }.into());
                 }
                 *payload = len as u32 as usize;
                 Slice { id, offset }.into()
@@ -270,15 +274,29 @@ impl Rogue {
                 let (bytes, envelopes) = input.pick(&[(65_536, 256), (0, 0), (1, 1), (0, 9), (u32::MAX, u32::MAX)]);
                 Credit { lane: input.below(2) as u8, dry: input.below(2) as u8, bytes, envelopes }.into()
             }
-            20 => Mark { bytes: input.pick(&[8192, 0, u64::MAX]) }.into(),
-            21 if input.one_in(4) => Seen { bytes: input.instead_of(self.marked) }.into(),
-            21 => Seen { bytes: std::mem::take(&mut self.marked) }.into(),
+            20 => {
+                let (bytes, nanos) = input.pick(&[(1 << 20, 1 << 22), (0, 1), (u64::MAX, 1), (1, u64::MAX), (1, 0)]);
+                match input.below(8) {
+                    0..=2 => Mark { tight: bytes as u32, loose: nanos as u32 }.into(),
+                    3 if std::mem::take(&mut self.is_pinged) || rash => Pong { quiet: nanos as u32 }.into(),
+                    3 | 4 => Ping {}.into(),
+                    5 => Rate { bytes, nanos }.into(),
+                    6 => Took { bytes, nanos }.into(),
+                    _ => {
+                        let ready = |each: &Receiving| each.grant.is_none() && each.is_contiguous && each.len > 8192;
+                        Region { id: choose(receives, rash, input, ready)?.id, link: input.below(4) as u8, key: [3, 4] }
+                            .into()
+                    }
+                }
+            }
+            21 if input.one_in(4) => Seen { tight: input.instead_of(self.marked) as u32, loose: 1 }.into(),
+            21 => Seen { tight: std::mem::take(&mut self.marked) as u32, loose: 0 }.into(),
             22 => {
                 let (flags, urgency) = (input.below(4) as u8, input.below(3) as u8);
                 let priority = input.pick(&[100, 0, i32::MAX, i32::MIN]);
                 Announce { flags, urgency, priority, flow: input.below(LABELS) as u32 }.into()
             }
-            23 if input.one_in(4) => Goodbye {}.into(),
+            23 if input.one_in(4) => Goodbye { links: input.pick(&[1, 1, 1, 0, 2]) }.into(),
             23 if input.one_in(2) => {
                 // The names of the other end's messages are easy to guess, those to other peers too.
                 let id = (2 * input.below(4) as u64 + 1) << 32 | (1 + input.below(3) as u64);

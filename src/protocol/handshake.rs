@@ -38,6 +38,8 @@ struct Hello {
     version: u32,
     identity: Identity,
     nonce: [u8; 16],
+    /// From the dialler: the link's number among those between the two sessions.
+    link: u32,
 }
 
 pub(crate) struct Handshake {
@@ -54,6 +56,7 @@ pub(crate) enum Next {
     /// The dialler is a member. Send it `welcome` to open the link.
     Verified {
         identity: Identity,
+        link: u32,
         welcome: [u8; 32],
     },
     /// The link that this end dialled is open.
@@ -65,7 +68,12 @@ pub(crate) enum Next {
 
 impl Handshake {
     pub fn new(identity: Identity, wanted: Option<SessionId>, nonce: [u8; 16]) -> Handshake {
-        Handshake { wanted, ours: Hello { magic: MAGIC, version: VERSION, identity, nonce }, theirs: None }
+        Handshake { wanted, ours: Hello { magic: MAGIC, version: VERSION, identity, nonce, link: 0 }, theirs: None }
+    }
+
+    /// For the dial of a link that has this number.
+    pub fn numbered(self, link: u8) -> Handshake {
+        Handshake { ours: Hello { link: link.into(), ..self.ours }, ..self }
     }
 
     /// This end's first frame.
@@ -96,7 +104,7 @@ impl Handshake {
             (Ok(()), true) => Next::Welcomed,
             (Ok(()), false) => {
                 let welcome = self.proof(key, &theirs, false).finalize().into_bytes().into();
-                Next::Verified { identity: theirs.identity, welcome }
+                Next::Verified { identity: theirs.identity, link: theirs.link, welcome }
             }
             (Err(_), true) => Next::Fail("its session has another key; give both sessions the same".into()),
             (Err(_), false) => Next::Reject,
@@ -110,10 +118,10 @@ impl Handshake {
         if version != VERSION {
             return Next::Fail(format!("it speaks wire version {version}, not {VERSION}; run one release everywhere"));
         }
-        let (Some(identity), Some(nonce)) = (head.get::<Identity>(), head.get()) else {
+        let (Some(identity), Some(nonce), Some(link)) = (head.get::<Identity>(), head.get(), head.get()) else {
             return Next::Fail("its hello is cut short".into());
         };
-        let theirs = *self.theirs.insert(Hello { magic: MAGIC, version, identity, nonce });
+        let theirs = *self.theirs.insert(Hello { magic: MAGIC, version, identity, nonce, link });
         match self.wanted {
             None => Next::Wait,
             Some(id) if id == identity.id => Next::Send(self.proof(key, &theirs, true).finalize().into_bytes().into()),

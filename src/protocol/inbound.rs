@@ -3,22 +3,24 @@
 use std::collections::hash_map::Entry;
 
 use bytemuck::Zeroable;
+use smallvec::SmallVec;
 use stratos_drivers::{Lane, RegionKey};
 use stratos_strategies::{Class, Job, SMALL_MESSAGE};
 
 use super::flows::Paced;
+use super::link::{Control, MAX_LINKS, Via};
 use super::matching::Place;
-use super::peer::Control;
 use super::rail::Way;
 use super::regions::{Owner, Pull};
 use super::window::Admission;
-use super::wire::{Grant, Refuse, Request, Seen, Slice, Terms, Violation, WireTerms, flag};
+use super::wire::{Grant, Refuse, Request, Seen, Slice, Terms, Violation, WireTerms, flag, pin_flags};
 use super::{Core, FlowId, InboundId, PeerId, RequestId, Time};
 use crate::Copying;
 use crate::data::Layout;
 
 pub(super) struct Inbound {
-    pub peer: PeerId,
+    /// The link of the request. Records about it take that, and its grants come out of that rail's window.
+    pub via: Via,
     /// The sender's name for it.
     pub wire_id: u64,
     pub label: u32,
@@ -41,10 +43,13 @@ pub(super) enum Wait {
 /// The sender moves the bytes below `end`, and this end pulls the rest. Always `claimed <= granted <= end <= size`.
 pub(super) struct Transfer {
     pub request: RequestId,
-    flow: FlowId,
+    pub flow: FlowId,
     pub layout: Layout,
+    pub matched_at: Time,
     /// This end's terms, if the flow has a QoS here.
     ours: Option<Terms>,
+    /// The link to which the flow is pinned here.
+    pin: Option<u8>,
     /// The bytes that fit the buffer.
     pub size: usize,
     pub end: usize,
@@ -55,10 +60,10 @@ pub(super) struct Transfer {
     arrived: usize,
     /// Granted bytes that are in the rail's window.
     counted: usize,
-    /// This end's region.
-    pub key: Option<RegionKey>,
-    /// The driver is exposing or revoking it.
-    pub region_busy: bool,
+    /// By link: this end's region.
+    pub keys: [Option<RegionKey>; MAX_LINKS],
+    /// How many of those the drivers are exposing or revoking.
+    pub regions_busy: usize,
     pub pull: Pull,
     pub placed: Option<Job>,
     /// Held back by a rate cap, or because the sender is silent.
@@ -106,16 +111,24 @@ impl Inbound {
     fn is_capped_here(&self) -> bool {
         self.ours().is_some_and(|ours| ours.capped)
     }
+
+    pub fn is_capped(&self) -> bool {
+        self.theirs.capped || self.is_capped_here()
+    }
+
+    fn pin(&self) -> Option<u8> {
+        self.transfer().and_then(|transfer| transfer.pin).or(self.theirs.pin)
+    }
 }
 
 impl Core {
-    pub(super) fn add_inbound(&mut self, peer: PeerId, request: &Request) -> Result<InboundId, Violation> {
+    pub(super) fn add_inbound(&mut self, via: Via, request: &Request) -> Result<InboundId, Violation> {
         let (theirs, order) = (self.heed(request.terms.try_into()?), self.take_order());
-        let Entry::Vacant(entry) = self.peers[peer as usize].inbound.entry(request.id) else {
+        let Entry::Vacant(entry) = self.peers[via.peer as usize].inbound.entry(request.id) else {
             return Err(Violation("it gave two messages one name"));
         };
         let Request { id: wire_id, flow: label, seq, .. } = *request;
-        Ok(*entry.insert(self.inbound.insert(Inbound { peer, wire_id, label, seq, order, theirs, wait: Wait::Early })))
+        Ok(*entry.insert(self.inbound.insert(Inbound { via, wire_id, label, seq, order, theirs, wait: Wait::Early })))
     }
 
     /// What counts of a sender's terms under this session's strategy.
@@ -125,10 +138,10 @@ impl Core {
 
     pub(super) fn remove_inbound(&mut self, id: InboundId) -> Inbound {
         let mut inbound = self.inbound.remove(id).expect("the rendezvous is under way");
-        let state = &mut self.peers[inbound.peer as usize];
+        let state = &mut self.peers[inbound.via.peer as usize];
         state.inbound.remove(&inbound.wire_id);
         if let Wait::Matched(transfer) = &mut inbound.wait {
-            self.rails[state.link.rail()].receivers.update(id, &mut transfer.placed, None);
+            self.rails[state.links[inbound.via.link].rail()].receivers.update(id, &mut transfer.placed, None);
         }
         inbound
     }
@@ -141,8 +154,8 @@ impl Core {
 
     /// Tells the sender that an unmatched message will never be received.
     pub(super) fn refuse(&mut self, id: InboundId, closing: bool) {
-        let Inbound { peer, wire_id, .. } = self.remove_inbound(id);
-        self.push_record(peer, Refuse { id: wire_id, closing: closing.into() });
+        let Inbound { via, wire_id, .. } = self.remove_inbound(id);
+        self.push_record(via, Refuse { id: wire_id, closing: closing.into() });
     }
 
     pub(super) fn handle_cancel(&mut self, peer: PeerId, id: u64) {
@@ -160,38 +173,40 @@ impl Core {
     }
 
     pub(super) fn inbound_is_tight(&self, inbound: &Inbound) -> bool {
-        let state = &self.peers[inbound.peer as usize];
-        inbound.theirs.capped
-            || inbound.is_capped_here()
-            || state.is_tight(self.flows.ceiling(), inbound.label, inbound.class().standing())
+        let state = &self.peers[inbound.via.peer as usize];
+        inbound.is_capped() || state.is_tight(self.flows.ceiling(), inbound.label, inbound.class().standing())
     }
 
-    fn terms_here(&mut self, request: RequestId, theirs: &Terms) -> Option<Terms> {
-        let request = self.requests.get(request);
+    /// This end's terms for a receive, if it has any, and its pin.
+    fn terms_here(&mut self, peer: PeerId, request: RequestId, theirs: &Terms) -> (Option<Terms>, Option<u8>) {
+        let (request, links) = (self.requests.get(request), &self.peers[peer as usize].links);
         let flow = &self.flows[request.flow];
         let class = || flow.class(&self.strategy, request.status.tag, request.status.len, theirs.priority);
-        flow.has_qos().then(|| flow.terms(class(), theirs.priority, false))
+        (flow.has_qos().then(|| flow.terms(class(), theirs.priority, false, links)), links.pinned(flow.rail()))
     }
 
     /// A receive takes `size` bytes of the message. Chooses how they will move, and starts.
     pub(super) fn start_inbound(&mut self, id: InboundId, request: RequestId, size: usize) {
-        let Inbound { peer, theirs, .. } = self.inbound[id];
-        let ours = self.terms_here(request, &theirs);
+        let Inbound { via, theirs, .. } = self.inbound[id];
+        let ((ours, pin), matched_at) = (self.terms_here(via.peer, request, &theirs), self.now());
+        self.peers[via.peer as usize].stopwatch.start(id);
         let state = self.requests.get(request);
         let (flow, buffer) = (state.flow, state.layout.contiguous());
         self.inbound[id].wait = Wait::Matched(Box::new(Transfer {
             request,
             flow,
             layout: state.layout.clone(),
+            matched_at,
             ours,
+            pin,
             size,
             end: size,
             granted: 0,
             claimed: 0,
             arrived: 0,
             counted: 0,
-            key: None,
-            region_busy: false,
+            keys: [None; MAX_LINKS],
+            regions_busy: 0,
             pull: Pull::None,
             placed: None,
             held: false,
@@ -199,26 +214,26 @@ impl Core {
         }));
         self.pause_for_inbound(id, 0);
 
-        let link = &self.peers[peer as usize].link;
-        let (profile, tight) = (&self.rails[link.rail()].profile, self.inbound_is_tight(&self.inbound[id]));
+        let links = &self.peers[via.peer as usize].links;
+        let (profile, tight) = (&self.rails[links[via.link].rail()].profile, self.inbound_is_tight(&self.inbound[id]));
         let direct = match (self.flows[flow].copying(), theirs.copying) {
             (Copying::Copy, _) | (_, Copying::Copy) => false,
             (Copying::ZeroCopy, _) | (_, Copying::ZeroCopy) => size > SMALL_MESSAGE,
             // Where the CPU copies, a tight slice is too short to pay for a system call.
             (Copying::Auto, Copying::Auto) => size >= profile.regions_from && !(tight && profile.cpu_bound),
         };
-        match buffer.filter(|_| direct && link.has_regions && !theirs.segmented) {
-            Some(buffer) => {
-                let transfer = self.inbound[id].matched();
-                transfer.region_busy = true;
-                if profile.cpu_bound && !tight {
-                    // Two processors copy faster than one.
-                    (transfer.end, transfer.pull, transfer.owes_sender) = (size / 2, Pull::Asked, true);
-                }
-                self.expose(peer, Owner::Inbound(id), buffer, size);
-            }
-            None => self.start_granting(id),
+        let Some(buffer) = buffer.filter(|_| direct && !theirs.segmented) else { return self.start_granting(id) };
+        let (pin, transfer) = (self.inbound[id].pin(), self.inbound[id].matched());
+        let takers = links.open().filter(|&(link, state)| state.has_regions && links.allows(pin, link));
+        let takers: SmallVec<[u8; MAX_LINKS]> = takers.map(|(link, _)| link).collect();
+        if takers.is_empty() {
+            return self.start_granting(id);
+        } else if profile.cpu_bound && !tight && !links.are_several() {
+            // Two processors copy faster than one.
+            (transfer.end, transfer.pull, transfer.owes_sender) = (size / 2, Pull::Asked, true);
         }
+        transfer.regions_busy = takers.len();
+        takers.into_iter().for_each(|link| self.expose(Via { link, ..via }, Owner::Inbound(id), buffer, size));
     }
 
     /// Grants the sender's part at once if nothing could go ahead of it, and otherwise puts it in line.
@@ -243,33 +258,35 @@ impl Core {
 
     fn send_grant(&mut self, id: InboundId) {
         let inbound = &mut self.inbound[id];
-        let (peer, wire_id, transfer) = (inbound.peer, inbound.wire_id, inbound.matched());
+        let (via, wire_id, transfer) = (inbound.via, inbound.wire_id, inbound.matched());
+        let key = transfer.keys[usize::from(via.link)];
         let grant = Grant {
             id: wire_id,
             upto: transfer.granted as u64,
             end: transfer.end as u64,
-            flags: flag(Grant::HAS_KEY, transfer.key.is_some())
+            flags: flag(Grant::HAS_KEY, key.is_some())
                 | flag(Grant::HAS_TERMS, transfer.ours.is_some())
-                | flag(Grant::PULLS, matches!(transfer.pull, Pull::Asked)),
-            key: transfer.key.unwrap_or_default(),
+                | flag(Grant::PULLS, matches!(transfer.pull, Pull::Asked))
+                | pin_flags(transfer.pin),
+            key: key.unwrap_or_default(),
             terms: transfer.ours.map_or(WireTerms::zeroed(), Into::into),
         };
-        self.push_record(peer, grant);
+        self.push_record(via, grant);
     }
 
     /// Brings a transfer's job up to date: it grants until all is granted, and then pulls.
     pub(super) fn refresh_inbound(&mut self, id: InboundId) {
         let inbound = &self.inbound[id];
-        let (rail, Some(transfer)) = (self.peers[inbound.peer as usize].link.rail(), inbound.transfer()) else {
+        let (rail, Some(transfer)) = (self.peers[inbound.via].rail(), inbound.transfer()) else {
             return;
         };
         let step = match transfer.end - transfer.granted {
             0 => transfer.left_to_pull().min(self.rails[rail].slice(Way::In, self.inbound_is_tight(inbound), true)),
-            left => left.min(self.rails[rail].windows[Way::In as usize].batch(inbound.peer)),
+            left => left.min(self.rails[rail].windows[Way::In as usize].batch(inbound.via.peer)),
         };
-        let account = u64::from(inbound.peer) << 32 | u64::from(inbound.label);
+        let account = u64::from(inbound.via.peer) << 32 | u64::from(inbound.label);
         let job = Job { class: inbound.class(), account, order: inbound.order, step: step as u32 };
-        let ready = step > 0 && !transfer.held && !transfer.region_busy;
+        let ready = step > 0 && !transfer.held && transfer.regions_busy == 0;
         self.rails[rail].receivers.update(id, &mut self.inbound[id].matched().placed, ready.then_some(job));
     }
 
@@ -300,12 +317,12 @@ impl Core {
     fn grant_step(&mut self, rail: usize, id: InboundId, job: &Job, now: Time) -> bool {
         if !self.inbound_is_tight(&self.inbound[id]) {
             self.grant_all(id);
-            self.resume_stalled(self.inbound[id].peer);
+            self.resume_stalled(self.inbound[id].via.peer);
             return true;
         }
         let (inbound, rail) = (&mut self.inbound[id], &mut self.rails[rail]);
         // A sender that paces itself would sit on its part of the window. Its own window bounds it instead.
-        let (peer, counts) = (inbound.peer, !inbound.theirs.capped);
+        let (peer, counts) = (inbound.via.peer, !inbound.theirs.capped);
         let whole = !counts && !inbound.is_capped_here();
         let transfer = inbound.matched();
         let bytes = if whole {
@@ -318,7 +335,7 @@ impl Core {
             None => transfer.held = true,
             Some(Admission::Stalled) => {
                 transfer.held = true;
-                self.peers[peer as usize].link.stalled.push(id, job);
+                self.peers[peer as usize].stalled.push(id, job);
             }
             Some(Admission::Full(_)) => return false,
             Some(Admission::Open) => {
@@ -359,10 +376,15 @@ impl Core {
         Ok(Landing { layout: transfer.layout.clone(), offset, len, of, seen: None })
     }
 
-    /// All of a frame's payload is in its place.
-    pub fn handle_landed(&mut self, peer: PeerId, landing: Landing) {
+    /// So many more bytes of a frame's payload are in their place.
+    pub fn handle_landing(&mut self, via: Via, landing: &Landing, bytes: usize) {
+        self.time_arrival(via, landing.of, bytes);
+    }
+
+    /// All of them are.
+    pub fn handle_landed(&mut self, via: Via, landing: Landing) {
         if let Some(seen) = landing.seen {
-            self.push_record(peer, seen);
+            self.push_record(via, seen);
         }
         self.handle_arrived(landing.of, landing.len);
     }
@@ -374,57 +396,59 @@ impl Core {
         let counted = len.min(transfer.counted);
         if counted > 0 {
             transfer.counted -= counted;
-            let (now, peer) = (self.now(), self.inbound[id].peer);
-            self.rails[self.peers[peer as usize].link.rail()].window(Way::In).take(peer, counted, now);
+            let (now, via) = (self.now(), self.inbound[id].via);
+            self.rails[self.peers[via].rail()].window(Way::In).take(via.peer, counted, now);
         }
         // Bytes that were not counted too: theirs may be the head of a line.
-        self.resume_stalled(self.inbound[id].peer);
+        self.resume_stalled(self.inbound[id].via.peer);
         self.pause_for_inbound(id, len);
         self.finish_inbound(id);
     }
 
     fn resume_stalled(&mut self, peer: PeerId) {
-        if self.peers[peer as usize].link.stalled.is_empty() {
+        if self.peers[peer as usize].stalled.is_empty() {
             return;
         }
-        let mut stalled = std::mem::take(&mut self.peers[peer as usize].link.stalled);
+        let mut stalled = std::mem::take(&mut self.peers[peer as usize].stalled);
         stalled.resume_heads(|id| {
             self.resume_inbound(id);
             self.inbound.get(id).and_then(Inbound::transfer).is_some_and(|transfer| transfer.granted < transfer.end)
         });
-        self.peers[peer as usize].link.stalled = stalled;
+        self.peers[peer as usize].stalled = stalled;
     }
 
     fn pause_for_inbound(&mut self, id: InboundId, moved: usize) {
         let inbound = &self.inbound[id];
-        let (peer, class, Some(transfer)) = (inbound.peer, inbound.class(), inbound.transfer()) else { return };
-        let capped = inbound.theirs.capped || inbound.is_capped_here();
+        let (peer, class, Some(transfer)) = (inbound.via.peer, inbound.class(), inbound.transfer()) else { return };
         if transfer.size > SMALL_MESSAGE
-            && !capped
+            && !inbound.is_capped()
             && let Some(favoured) = self.favoured(peer, class, self.inbound_is_tight(inbound))
         {
-            let (left, now) = (transfer.size - transfer.arrived, self.now());
-            self.rails[self.peers[peer as usize].link.rail()].pause_for(Way::In, favoured, moved, left, now);
+            self.pause_for(Way::In, favoured, inbound.pin(), moved, transfer.size - transfer.arrived);
         }
     }
 
     /// Completes the receive, if all its bytes are there and the peer is clear of its buffer.
     pub(super) fn finish_inbound(&mut self, id: InboundId) {
-        let peer = self.inbound[id].peer;
+        let via = self.inbound[id].via;
         let transfer = self.inbound[id].matched();
-        if transfer.arrived < transfer.size || transfer.region_busy || !matches!(transfer.pull, Pull::None) {
+        if transfer.arrived < transfer.size || transfer.regions_busy > 0 || !matches!(transfer.pull, Pull::None) {
             return;
         }
-        if let Some(key) = transfer.key.take() {
-            transfer.region_busy = true;
-            return self.revoke(peer, Owner::Inbound(id), key);
+        transfer.regions_busy = transfer.keys.iter().flatten().count();
+        if transfer.regions_busy > 0 {
+            let keys = (0..).zip(std::mem::take(&mut transfer.keys)).filter_map(|(link, key)| Some((link, key?)));
+            return keys.for_each(|(link, key)| self.revoke(Via { link, ..via }, Owner::Inbound(id), key));
         }
-        let (request, owes_sender) = (transfer.request, transfer.owes_sender);
-        self.remove_inbound(id);
-        if owes_sender && self.peers[peer as usize].owes_records() {
-            self.push_control(peer, Lane::Express, Control::Complete(request));
+        let Transfer { request, owes_sender, size, matched_at, .. } = *transfer;
+        let inbound = self.remove_inbound(id);
+        if owes_sender && self.peers[via].owes_records() {
+            self.push_control(via, Lane::Express, Control::Complete(request));
         } else {
             self.complete(request);
+        }
+        if self.peers[via.peer as usize].stopwatch.stop(id) && !inbound.is_capped() && inbound.pin().is_none() {
+            self.time_message(via, size, matched_at);
         }
     }
 
@@ -433,8 +457,9 @@ impl Core {
         let terms = self.heed(terms);
         let inbound = &mut self.inbound[id];
         inbound.theirs = terms;
+        let via = inbound.via;
         if let (Wait::Matched(transfer), true) = (&mut inbound.wait, terms.capped) {
-            let rail = &mut self.rails[self.peers[peer as usize].link.rail()];
+            let rail = &mut self.rails[self.peers[via].rail()];
             rail.window(Way::In).forget(peer, std::mem::take(&mut transfer.counted));
             let pulls = transfer.left_to_pull() > 0;
             self.resume_stalled(peer);
@@ -448,10 +473,10 @@ impl Core {
     /// Takes up the flow's new QoS, and tells a sender that has grants to serve.
     pub(super) fn reclassify_inbound(&mut self, id: InboundId) {
         let (theirs, request) = (self.inbound[id].theirs, self.inbound[id].matched().request);
-        let ours = self.terms_here(request, &theirs);
+        let (ours, pin) = self.terms_here(self.inbound[id].via.peer, request, &theirs);
         let transfer = self.inbound[id].matched();
         // If it is still to be held back, that is now in another place.
-        (transfer.ours, transfer.held) = (ours, false);
+        (transfer.ours, transfer.pin, transfer.held) = (ours, pin, false);
         if transfer.claimed < transfer.granted {
             self.send_grant(id);
         }

@@ -3,6 +3,7 @@
 use stratos_drivers::Lane;
 
 use super::inbound::Wait;
+use super::link::{LinkState, Via};
 use super::peer::PeerState;
 use super::receive::Body;
 use super::requests::Stage;
@@ -36,7 +37,7 @@ impl Core {
         for ((peer, state), tally) in (0..).zip(&self.peers).zip(tallies) {
             self.check_counts(peer, state, tally);
             self.check_lists(peer, state);
-            if state.link.rail.is_none() {
+            if !state.is_linked() {
                 self.check_unlinked(peer, state);
             }
         }
@@ -79,15 +80,15 @@ impl Core {
 
     fn check_rendezvous(&self, tallies: &mut [Tally]) {
         for (id, outbound) in &self.outbound {
-            tallies[outbound.peer as usize].outbound += 1;
+            tallies[outbound.via.peer as usize].outbound += 1;
             let stage = self.requests.stage(outbound.request);
             assert!(matches!(stage, Stage::Sending(of) if of == id), "a rendezvous has outlived its send");
             assert!(outbound.started <= outbound.layout.len(), "a send has gone past its buffer");
-            assert!(self.peers[outbound.peer as usize].link.rail.is_some(), "a rendezvous has no link");
+            assert!(self.peers[outbound.via].rail.is_some(), "a rendezvous has no link");
         }
         for (id, inbound) in &self.inbound {
-            let state = &self.peers[inbound.peer as usize];
-            tallies[inbound.peer as usize].inbound += 1;
+            let state = &self.peers[inbound.via.peer as usize];
+            tallies[inbound.via.peer as usize].inbound += 1;
             assert_eq!(state.inbound.get(&inbound.wire_id), Some(&id), "a rendezvous is not known by its name");
             let waiting = match &inbound.wait {
                 Wait::Early => state.early.get(&(inbound.label, inbound.seq)),
@@ -124,7 +125,8 @@ impl Core {
         assert_eq!(state.sends, sends, "peer {peer}: the count of its sends");
 
         if state.gone.is_some() {
-            let is_bare = state.link.rail.is_none() && state.sends == 0 && state.control.iter().all(|of| of.is_empty());
+            let is_bare =
+                !state.is_linked() && state.sends == 0 && state.links.first.control.iter().all(|of| of.is_empty());
             assert!(is_bare, "peer {peer} has gone, and something is still to be sent to it");
         }
     }
@@ -132,52 +134,69 @@ impl Core {
     /// Work that is in no list is never done.
     fn check_lists(&self, peer: PeerId, state: &PeerState) {
         assert!(!state.needed || self.needed.contains(&peer), "peer {peer} is needed, and not listed");
-        let link = &state.link;
-        for (lane, index) in Lane::BOTH.into_iter().zip(0..) {
+        for index in 0..2 {
             let entries = self.starved[index].iter().filter(|&&other| other == peer).count();
             assert_eq!(entries, usize::from(state.starved[index]), "peer {peer}: its entries among the starved");
             assert!(state.starved[index] || !state.accounts[index].is_low(), "peer {peer} will get no more credit");
-
-            assert!(!link.listed[index] || self.attention.contains(&(peer, lane)), "peer {peer} is not listed");
-            let due = !state.control[index].is_empty() || (lane == Lane::Express && !state.queues[index].is_empty());
-            let can_send = link.rail.is_some() && !link.mute && !link.busy[index];
-            assert!(!(due && can_send) || link.listed[index], "peer {peer}: its {lane:?} lane has unlisted work");
         }
-        let has_turn = link.rail.is_some() && !link.mute && !link.parked;
-        let has_work = !state.queues[Lane::Main as usize].is_empty();
-        assert_eq!(link.placed.is_some(), has_turn && has_work, "peer {peer}: whether its rail knows of its work");
+        state.links.numbers().for_each(|link| self.check_link(Via { peer, link }, state.mute));
+        assert!(state.quickest == 0 || state.links.is_open(state.quickest), "peer {peer}: its quickest link");
         for (index, stream) in (0..).zip(&state.streams) {
             let is_listed = |lane: Lane| state.lacking[lane as usize].contains(&index);
             assert!(stream.lacks_credit.is_none_or(is_listed), "peer {peer}: a stream will not hear of credit");
         }
     }
 
+    fn check_link(&self, via: Via, mute: bool) {
+        let link = &self.peers[via];
+        let is_live = link.rail.is_some() && !mute;
+        for (lane, index) in Lane::BOTH.into_iter().zip(0..) {
+            assert!(!link.listed[index] || self.attention.contains(&(via, lane)), "{via:?} is not listed");
+            let due = !link.control[index].is_empty() || (lane == Lane::Express && !link.queues[index].is_empty());
+            assert!(!due || !is_live || link.busy[index] || link.listed[index], "{via:?}: {lane:?} has unlisted work");
+        }
+        let has_work = !link.queues[Lane::Main as usize].is_empty();
+        assert_eq!(link.placed.is_some(), is_live && !link.parked && has_work, "{via:?}: its job on its rail");
+        if let Some(id) = link.shunned {
+            let links = &self.peers[via.peer as usize].links;
+            let takes = |(link, state): (u8, &LinkState)| {
+                links.allows(self.outbound[id].pin(), link) && state.shunned != Some(id)
+            };
+            assert!(links.open().any(takes), "{via:?} has left a payload to no other link");
+        }
+    }
+
     /// Of a peer that has gone, only eager messages that can still be received are left.
     fn check_unlinked(&self, peer: PeerId, state: &PeerState) {
         assert!(state.early.is_empty() && state.inbound.is_empty(), "peer {peer} has no link, but unfinished messages");
-        let has_copies = self.copies.iter().any(|(_, copy)| copy.peer == peer);
-        assert!(!has_copies && self.region_ops.iter().all(|(of, _)| *of != peer), "peer {peer} has no link to copy on");
-        assert!(state.link.busy == [false; 2] && !state.ceiling.is_open(), "peer {peer} keeps a part of its link");
+        let mut copies = self.copies.iter().map(|(_, copy)| copy.via).chain(self.region_ops.iter().map(|op| op.0));
+        assert!(copies.all(|via| via.peer != peer), "peer {peer} has no link to copy on");
+        let is_bare = state.links.first.busy == [false; 2] && !state.links.are_several() && !state.ceiling.is_open();
+        assert!(is_bare, "peer {peer} keeps a part of its links");
     }
 
     fn check_rails(&self) {
-        let links = || self.peers.iter().map(|state| &state.link);
-        assert_eq!(self.open_links, links().filter(|link| link.rail.is_some()).count(), "the count of open links");
+        let links = || self.peers.iter().flat_map(|state| state.links.open()).map(|(_, link)| link);
+        assert_eq!(self.open_links, links().count(), "the count of open links");
+        assert_eq!(self.linked_peers, self.peers.iter().filter(|state| state.is_linked()).count(), "and of peers");
         let busy = links().flat_map(|link| link.busy).filter(|&busy| busy).count();
         assert_eq!(self.busy_lanes, busy, "the count of busy lanes");
 
         for (index, rail) in self.rails.iter().enumerate() {
-            let is_on_rail = |peer: PeerId| self.peers[peer as usize].link.rail == Some(index);
-            let peers = || self.peers.iter().filter(|state| state.link.rail == Some(index));
-            let senders = peers().filter(|state| state.link.placed.is_some()).count();
+            let is_on_rail = |state: &PeerState| state.links.open().any(|(_, link)| link.rail() == index);
+            let senders = links().filter(|link| link.rail() == index && link.placed.is_some()).count();
             assert_eq!(rail.senders.len(), senders, "rail {index}: the count of its senders");
-            let transfers = self.inbound.values().filter(|of| is_on_rail(of.peer)).filter_map(|of| of.transfer());
-            let receivers = transfers.filter(|transfer| transfer.placed.is_some()).count();
+            let inbound = self.inbound.values().filter(|of| self.peers[of.via].rail() == index);
+            let receivers = inbound.filter_map(|of| of.transfer()).filter(|transfer| transfer.placed.is_some()).count();
             assert_eq!(rail.receivers.len(), receivers, "rail {index}: the count of its receivers");
-            rail.windows.iter().for_each(|window| window.check(is_on_rail));
+            rail.windows.iter().for_each(|window| window.check(|peer| is_on_rail(&self.peers[peer as usize])));
             assert!(!rail.pulling || !self.copies.is_empty(), "rail {index} waits for a pull that is no more");
-            let highest = peers().filter_map(|state| state.ceiling.standing()).max();
-            assert!(rail.highest == highest && peers().all(|state| state.highest == highest), "rail {index}: ceilings");
+            let ceilings = self.peers.iter().filter(|state| is_on_rail(state)).map(|state| state.ceiling.standing());
+            assert_eq!(rail.highest, ceilings.max().flatten(), "rail {index}: its highest ceiling");
+        }
+        for state in &self.peers {
+            let highest = state.links.open().filter_map(|(_, link)| self.rails[link.rail()].highest).max();
+            assert_eq!(state.highest, highest, "{}: the highest ceiling on its rails", state.handle);
         }
     }
 }

@@ -5,18 +5,21 @@
 //!
 //! A message goes down through [`send`] (its flow's queue) and [`transmit`] (packets), and up through [`receive`]. If it
 //! is large, [`outbound`] and [`inbound`] run its rendezvous, and [`regions`] its direct copies. On an idle
-//! link [`small`] skips the queues.
+//! link [`small`] skips the queues. Where a peer has several links, [`spread`] chooses among them by their [`forecast`]s.
 
 mod ceiling;
 mod collectives;
 mod credit;
 mod departure;
 mod flows;
+mod forecast;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
 pub(crate) mod handshake;
 mod inbound;
 mod invariants;
+mod link;
+mod marks;
 mod matching;
 mod outbound;
 mod peer;
@@ -29,6 +32,7 @@ mod retune;
 mod roster;
 mod send;
 mod small;
+mod spread;
 mod stalled;
 mod stream;
 mod subscriptions;
@@ -51,12 +55,13 @@ pub(crate) use self::flows::FlowId;
 use self::flows::Flows;
 use self::inbound::Inbound;
 pub(crate) use self::inbound::Landing;
+pub(crate) use self::link::{MAX_LINKS, Via};
 use self::matching::{Posted, Unexpected};
 use self::outbound::Outbound;
 pub(crate) use self::outbound::{LONG_SEGMENT, PACKED_SLICE};
-use self::peer::{Control, PeerState};
-use self::rail::Rail;
+use self::peer::PeerState;
 pub(crate) use self::rail::Way;
+use self::rail::{Rail, RailName};
 pub(crate) use self::receive::{Arrival, Pattern, Sink};
 use self::regions::CopyInFlight;
 pub(crate) use self::regions::RegionOp;
@@ -69,7 +74,7 @@ use self::subscriptions::Subscription;
 pub(crate) use self::subscriptions::SubscriptionId;
 pub(crate) use self::transmit::{MainStep, Packet, SLICE_SIZED};
 pub(crate) use self::wire::{Channel, Eager, Violation};
-use crate::{Error, Event, Peer, Result};
+use crate::{Error, Peer, Result};
 
 /// A peer's index in the core. The session itself is [`SELF`].
 pub(crate) type PeerId = u32;
@@ -100,7 +105,11 @@ pub(crate) struct Core {
     roster: Roster,
     subscriptions: Slab<Subscription>,
     open_links: usize,
+    linked_peers: usize,
     rails: Vec<Rail>,
+    /// The first `usable_rails` are those of the session's drivers.
+    rail_names: Vec<String>,
+    usable_rails: usize,
     next_rail: usize,
     posted: Posted<(RequestId, Sink)>,
     unexpected: Unexpected<Arrival>,
@@ -114,10 +123,10 @@ pub(crate) struct Core {
     /// The longest message for which a receive allocates.
     allocation_limit: usize,
     /// The lanes with work that no rail schedules: all of an express lane's, and a main lane's control.
-    attention: VecDeque<(PeerId, Lane)>,
+    attention: VecDeque<(Via, Lane)>,
     busy_lanes: usize,
     needed: Vec<PeerId>,
-    region_ops: VecDeque<(PeerId, RegionOp)>,
+    region_ops: VecDeque<(Via, RegionOp)>,
     copies: Slab<CopyInFlight>,
     /// Numbers messages in their order of arrival.
     next_order: u64,
@@ -136,7 +145,10 @@ impl Core {
             roster: Roster::default(),
             subscriptions: Slab::new(),
             open_links: 0,
+            linked_peers: 0,
             rails: Vec::new(),
+            rail_names: Vec::new(),
+            usable_rails: 0,
             next_rail: 0,
             posted: Posted::new(),
             unexpected: Unexpected::new(),
@@ -190,28 +202,29 @@ impl Core {
         self.peers[peer as usize].gone.is_some()
     }
 
-    /// Adds a rail, and gives its number.
-    pub fn add_rail(&mut self, profile: Profile) -> usize {
-        self.rails.push(Rail::new(profile, &self.strategy));
-        self.rails.len() - 1
+    /// Makes a name one that flows can be pinned to. Call it before any rail is added.
+    pub fn name_rail(&mut self, name: String) {
+        self.find_or_add_name(name);
+        self.usable_rails = self.rail_names.len();
     }
 
-    /// The link to `peer` has passed its handshake.
-    pub fn handle_link_open(&mut self, peer: PeerId, rail: usize, has_regions: bool) {
-        self.open_links += 1;
-        self.arrivals += 1;
-        let state = &mut self.peers[peer as usize];
-        state.link.open(rail, &self.rails[rail].profile, has_regions);
-        state.link.inline &= !self.closing;
-        state.highest = self.rails[rail].highest;
-        for stream in 0..state.streams.len() {
-            self.refresh_stream(peer, stream as u32);
-        }
-        if self.flows.ceiling().is_open() {
-            self.push_control(peer, Lane::Express, Control::Announce);
-        }
-        self.refresh_link(peer);
-        self.publish(Event::Joined { peer: self.peer_handle(peer) });
+    pub fn usable_rails(&self) -> &[String] {
+        &self.rail_names[..self.usable_rails]
+    }
+
+    fn find_or_add_name(&mut self, name: String) -> RailName {
+        let known = self.rail_names.iter().position(|other| *other == name);
+        known.unwrap_or_else(|| {
+            self.rail_names.push(name);
+            self.rail_names.len() - 1
+        }) as RailName
+    }
+
+    /// Adds a rail, and gives its number. The rails that two drivers have on one card have one name.
+    pub fn add_rail(&mut self, profile: Profile, name: String) -> usize {
+        let name = self.find_or_add_name(name);
+        self.rails.push(Rail::new(profile, name, &self.strategy));
+        self.rails.len() - 1
     }
 
     /// The bytes and the envelopes of unexpected messages that the session holds.

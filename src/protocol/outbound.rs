@@ -1,18 +1,20 @@
 //! A rendezvous at its sender: request, grants, slices.
 
+use std::ops::Range;
+
 use slotmap::{Key, KeyData};
 use stratos_drivers::{Lane, RegionKey};
 use stratos_strategies::{Class, Job, SMALL_MESSAGE};
 
 use super::flows::Paced;
-use super::peer::{Control, Placement, Work};
+use super::link::{Control, MAX_LINKS, Placement, Via, Work};
 use super::rail::{Favoured, Way};
-use super::regions::{Offer, Owner};
+use super::regions::{Followed, Offer, Owner};
 use super::requests::Stage;
 use super::send::AFTER_REQUESTS;
 use super::stream::Queued;
 use super::transmit::{CONTROL_BACKLOG, Filling, PacketSlice, Served};
-use super::wire::{Cancel, CollectiveRequest, Grant, Record, Refuse, Request, Retune, Slice, Terms, Violation};
+use super::wire::{self, Cancel, CollectiveRequest, Grant, Record, Refuse, Request, Retune, Slice, Terms, Violation};
 use super::{Channel, Core, FlowId, OutboundId, PeerId, RequestId};
 use crate::Error;
 use crate::data::Layout;
@@ -26,7 +28,8 @@ pub(crate) const PACKED_SLICE: usize = 32 * 1024;
 /// Always `moved <= started <= granted <= end`.
 pub(super) struct Outbound {
     pub request: RequestId,
-    pub peer: PeerId,
+    /// The link of the request, which all records about it take, both ways. Slices take any.
+    pub via: Via,
     pub flow: FlowId,
     pub layout: Layout,
     order: u64,
@@ -35,14 +38,17 @@ pub(super) struct Outbound {
     ours: Terms,
     /// The receiver's, if it has a QoS of its own.
     theirs: Option<Terms>,
+    their_pin: Option<u8>,
     /// Where this end's part stops. `None` until the first grant.
     end: Option<usize>,
     granted: usize,
     pub started: usize,
+    /// Slices below `started` that a link has refused to push. A link does so at most once.
+    pub refused: Vec<Range<usize>>,
     moved: usize,
-    /// The receiver's region.
-    pub key: Option<RegionKey>,
-    /// Some bytes went to that, and records have to tell of them, even if the rest go in frames.
+    /// By link: the receiver's region.
+    pub keys: [Option<RegionKey>; MAX_LINKS],
+    /// Some bytes went to one, and records have to tell of them, even if the rest go in frames.
     pub has_pushed: bool,
     pub offer: Offer,
     pub placement: Placement,
@@ -58,6 +64,30 @@ impl Outbound {
     fn is_capped(&self) -> bool {
         self.ours.capped || self.theirs.is_some_and(|theirs| theirs.capped)
     }
+
+    pub fn pin(&self) -> Option<u8> {
+        // A short payload is not worth spreading, and its request took the quickest link.
+        self.their_pin.or(self.ours.pin).or((self.layout.len() <= SMALL_MESSAGE).then_some(self.via.link))
+    }
+
+    pub fn is_granted(&self) -> bool {
+        self.end.is_some()
+    }
+
+    /// The bytes of this end's part that no link has taken, granted or not.
+    pub fn left(&self) -> usize {
+        self.end.unwrap_or(0) - self.started + self.refused.iter().map(Range::len).sum::<usize>()
+    }
+
+    /// The granted bytes from which the next slice is cut.
+    fn next_bytes(&self) -> Range<usize> {
+        self.refused.last().cloned().unwrap_or(self.started..self.granted)
+    }
+
+    fn take_bytes(&mut self, len: usize) {
+        *self.refused.last_mut().map_or(&mut self.started, |refused| &mut refused.start) += len;
+        self.refused.pop_if(|refused| refused.start == refused.end);
+    }
 }
 
 pub(super) fn wire_id(id: OutboundId) -> u64 {
@@ -68,21 +98,24 @@ impl Core {
     /// Starts a rendezvous, and puts its request in the packet.
     pub(super) fn add_request(&mut self, filling: &mut Filling<'_>, request: RequestId, send: &Queued, seq: u32) {
         let (state, flow) = (self.requests.get(request), &self.flows[send.flow]);
-        let ours = flow.terms(send.class, send.priority, state.layout.contiguous().is_none());
+        let links = &self.peers[filling.via.peer as usize].links;
+        let ours = flow.terms(send.class, send.priority, state.layout.contiguous().is_none(), links);
         let id = self.outbound.insert(Outbound {
             request,
-            peer: filling.peer,
+            via: filling.via,
             flow: send.flow,
             layout: state.layout.clone(),
             order: send.order,
             request_lane: filling.lane,
             ours,
             theirs: None,
+            their_pin: None,
             end: None,
             granted: 0,
             started: 0,
+            refused: Vec::new(),
             moved: 0,
-            key: None,
+            keys: [None; MAX_LINKS],
             has_pushed: false,
             offer: Offer::None,
             placement: Placement::default(),
@@ -98,8 +131,9 @@ impl Core {
             Channel::Collective => CollectiveRequest { request }.into(),
         };
         record.write(&mut filling.packet.head);
+        self.ping_with_request(filling.via, self.now(), &mut filling.packet.head);
         // Where the CPU is the link, a slice begun now would stand between the grant and the payload.
-        if self.rails[self.peers[filling.peer as usize].link.rail()].profile.cpu_bound {
+        if self.rails[self.peers[filling.via].rail()].profile.cpu_bound {
             self.pause_for_outbound(id, 0);
         }
     }
@@ -107,25 +141,34 @@ impl Core {
     /// The rendezvous that a peer's record names. A record may cross the end of its rendezvous, and then names none.
     pub(super) fn find_outbound(&self, peer: PeerId, id: u64) -> Option<OutboundId> {
         let id = KeyData::from_ffi(id).into();
-        self.outbound.get(id).is_some_and(|outbound| outbound.peer == peer).then_some(id)
+        self.outbound.get(id).is_some_and(|outbound| outbound.via.peer == peer).then_some(id)
     }
 
     fn outbound_is_tight(&self, outbound: &Outbound) -> bool {
         let (label, standing) = (self.flows[outbound.flow].label, outbound.class().standing());
-        outbound.is_capped() || self.peers[outbound.peer as usize].is_tight(self.flows.ceiling(), label, standing)
+        outbound.is_capped() || self.peers[outbound.via.peer as usize].is_tight(self.flows.ceiling(), label, standing)
     }
 
     fn pause_for_outbound(&mut self, id: OutboundId, moved: usize) {
         let outbound = &self.outbound[id];
-        let (peer, class, len) = (outbound.peer, outbound.class(), outbound.layout.len());
+        let (peer, class, len) = (outbound.via.peer, outbound.class(), outbound.layout.len());
         if len > SMALL_MESSAGE
             && !outbound.is_capped()
             && let Some(favoured) = self.favoured(peer, class, self.outbound_is_tight(outbound))
         {
             // While the receiver pulls, its CPU is taken though this end has nothing to move.
             let left = if outbound.offer.is_open() { len } else { outbound.end.unwrap_or(len) } - outbound.moved;
-            let now = self.now();
-            self.rails[self.peers[peer as usize].link.rail()].pause_for(Way::Out, favoured, moved, left, now);
+            self.pause_for(Way::Out, favoured, outbound.pin(), moved, left);
+        }
+    }
+
+    /// Starts, renews or ends the pauses for a payload, on the rails that it may take.
+    pub(super) fn pause_for(&mut self, way: Way, payload: Favoured, pin: Option<u8>, moved: usize, left: usize) {
+        let (now, links) = (self.now(), &self.peers[payload.peer as usize].links);
+        let takers = || links.open().filter(|&(link, _)| links.allows(pin, link));
+        let count = takers().count();
+        for (_, link) in takers() {
+            self.rails[link.rail()].pause_for(way, payload, moved / count, left, now);
         }
     }
 
@@ -143,55 +186,81 @@ impl Core {
         }
         let has_terms = grant.flags & Grant::HAS_TERMS != 0 && self.strategy.has_qos();
         outbound.theirs = has_terms.then(|| grant.terms.try_into()).transpose()?;
+        let (via, pin) = (outbound.via, wire::read_pin(grant.flags)?);
+        let is_repinned = std::mem::replace(&mut outbound.their_pin, pin) != pin;
         let first = outbound.end.replace(end).is_none();
         outbound.granted = upto;
         if first && grant.flags & (Grant::HAS_KEY | Grant::PULLS) != 0 {
-            let usable = self.peers[peer as usize].link.has_regions && outbound.layout.len() > SMALL_MESSAGE;
+            let usable = self.peers[via].has_regions && outbound.layout.len() > SMALL_MESSAGE;
             let (Some(buffer), true) = (outbound.layout.contiguous(), usable) else {
                 return Err(Violation("it asked for a direct copy that cannot be made"));
             };
-            outbound.key = (grant.flags & Grant::HAS_KEY != 0).then_some(grant.key);
+            outbound.keys[usize::from(via.link)] = (grant.flags & Grant::HAS_KEY != 0).then_some(grant.key);
             if grant.flags & Grant::PULLS != 0 {
                 outbound.offer = Offer::Exposing;
                 let len = outbound.layout.len();
-                self.expose(peer, Owner::Outbound(id), buffer, len);
+                self.expose(via, Owner::Outbound(id), buffer, len);
             }
         }
         // Each push adds a record, however few bytes were granted. Frames wait for room in their lane.
-        if self.peers[peer as usize].control[Lane::Express as usize].len() >= CONTROL_BACKLOG {
-            self.outbound[id].key = None;
+        if self.peers[via].control[Lane::Express as usize].len() >= CONTROL_BACKLOG {
+            self.outbound[id].keys = [None; MAX_LINKS];
+        }
+        if is_repinned {
+            self.reconsider(peer);
         }
         self.refresh_outbound(id);
-        self.refresh_link(peer);
+        self.refresh_links(peer);
         self.finish_outbound(id);
         Ok(())
     }
 
-    /// Brings a payload's job up to date.
+    /// Brings a payload's jobs up to date: it has one on each link that it may take.
     pub(super) fn refresh_outbound(&mut self, id: OutboundId) {
         let outbound = &self.outbound[id];
-        let (class, left) = (outbound.class(), outbound.granted - outbound.started);
-        let new = (left > 0 && !outbound.paced).then(|| {
-            let express = class.is_urgent() && outbound.layout.len() <= SMALL_MESSAGE;
-            let (account, order) = (self.flows[outbound.flow].label.into(), outbound.order | AFTER_REQUESTS);
-            let job = Job { class, account, order, step: left.min(self.slice_of(outbound).0) as u32 };
-            (if express { Lane::Express } else { Lane::Main }, job)
-        });
-        let outbound = &mut self.outbound[id];
-        outbound.placement.update(&mut self.peers[outbound.peer as usize].queues, Work::Payload(id), new);
+        let (peer, class, ready) = (outbound.via.peer, outbound.class(), outbound.next_bytes().len());
+        let express = class.is_urgent() && outbound.layout.len() <= SMALL_MESSAGE;
+        let links = &self.peers[peer as usize].links;
+        let (pin, mut steps) = (outbound.pin(), [0; MAX_LINKS]);
+        for link in links.numbers().filter(|_| ready > 0 && !outbound.paced) {
+            if links.allows(pin, link) && links[link].shunned != Some(id) {
+                steps[usize::from(link)] = ready.min(self.slice_of(outbound, link).0) as u32;
+            }
+        }
+        let (account, order) = (self.flows[outbound.flow].label.into(), outbound.order | AFTER_REQUESTS);
+        let on = |link: u8| {
+            let job = Job { class, account, order, step: steps[usize::from(link)] };
+            (job.step > 0).then_some((if express { Lane::Express } else { Lane::Main }, job))
+        };
+        self.outbound[id].placement.update(&mut self.peers[peer as usize].links, Work::Payload(id), on);
     }
 
-    /// The size of a payload's slices now, and whether they are tight.
-    fn slice_of(&self, outbound: &Outbound) -> (usize, bool) {
-        let (rail, tight) = (self.peers[outbound.peer as usize].link.rail(), self.outbound_is_tight(outbound));
-        (self.rails[rail].slice(Way::Out, tight, outbound.key.is_some()), tight)
+    /// The size of a payload's slices on a link now, and whether they are tight.
+    fn slice_of(&self, outbound: &Outbound, link: u8) -> (usize, bool) {
+        let via = Via { link, ..outbound.via };
+        if self.outbound_is_tight(outbound) {
+            return (self.rails[self.peers[via].rail()].windows[Way::Out as usize].slice(), true);
+        }
+        (self.loose_slice(via, self.key_on(outbound, link).is_some()), false)
+    }
+
+    /// The receiver's region, if slices can be pushed to it on that link.
+    fn key_on(&self, outbound: &Outbound, link: u8) -> Option<RegionKey> {
+        outbound.keys[usize::from(link)].filter(|_| self.peers[Via { link, ..outbound.via }].has_regions)
     }
 
     /// Puts a slice in an empty packet, or starts to push one.
     pub(super) fn serve_payload(&mut self, filling: &mut Filling<'_>, id: OutboundId, job: &Job) -> Served {
-        let outbound = &self.outbound[id];
-        let (flow, offset, (slice, tight)) = (outbound.flow, outbound.started, self.slice_of(outbound));
-        let (most, tight) = (slice.min(outbound.granted - offset), tight && filling.lane == Lane::Main);
+        let (via, outbound) = (filling.via, &self.outbound[id]);
+        let (flow, bytes, (slice, tight)) = (outbound.flow, outbound.next_bytes(), self.slice_of(outbound, via.link));
+        let spread = filling.lane == Lane::Main && self.peers[via.peer as usize].links.are_several();
+        let part = if spread { self.part_for(via, id, job, slice, self.time_of(filling)) } else { Some(slice) };
+        let Some(most) = part.map(|part| part.min(bytes.len())) else {
+            self.peers[via].shunned = Some(id);
+            self.refresh_outbound(id);
+            return Served::Next;
+        };
+        let (offset, tight) = (bytes.start, tight && filling.lane == Lane::Main);
         let len = match outbound.layout.pieces(offset, most).next() {
             Some((_, piece)) if piece >= LONG_SEGMENT => piece,
             _ => most.min(PACKED_SLICE),
@@ -201,24 +270,32 @@ impl Core {
             self.refresh_outbound(id);
             return Served::Next;
         }
+        // A driver may take any number of copies, so nothing else would keep them in the schedulers.
+        let key = self.key_on(&self.outbound[id], via.link);
+        let loose = !tight && (spread || key.is_some());
         if tight && !self.admits(filling, job, len) {
+            return Served::Stop;
+        } else if loose && !self.has_room_for_loose(via, slice) {
+            self.peers[via].parked = true;
             return Served::Stop;
         }
         if self.flows[flow].pacers[Way::Out as usize].is_some() {
             let now = self.time_of(filling);
             self.flows[flow].pace(Way::Out, len, now);
         }
-        self.peers[filling.peer as usize].queues[filling.lane as usize].charge(job, len);
+        let followed = Followed { tight: if tight { len } else { 0 }, loose: if loose { len } else { 0 } };
+        let link = &mut self.peers[via];
+        link.queues[filling.lane as usize].charge(job, len);
+        link.loose += followed.loose;
         filling.bytes += len;
-        let outbound = &mut self.outbound[id];
-        outbound.started += len;
-        if outbound.key.is_some() {
+        self.outbound[id].take_bytes(len);
+        if let Some(key) = key {
             filling.copied = true;
-            self.push_slice(id, offset, len, tight);
+            self.push_slice(via, id, key, offset..offset + len, followed);
         } else {
-            filling.tight += if tight { len } else { 0 };
+            (filling.tight, filling.loose) = (filling.tight + followed.tight, followed.loose);
             Record::from(Slice { id: wire_id(id), offset: offset as u64 }).write(&mut filling.packet.head);
-            filling.packet.slice = Some(PacketSlice { layout: outbound.layout.clone(), offset, len, of: id });
+            filling.packet.slice = Some(PacketSlice { layout: self.outbound[id].layout.clone(), offset, len, of: id });
         }
         self.refresh_outbound(id);
         Served::Stop
@@ -238,10 +315,10 @@ impl Core {
             return;
         }
         self.pause_for_outbound(id, 0);
-        let Outbound { request, peer, has_pushed, .. } = self.remove_outbound(id);
-        if has_pushed && self.peers[peer as usize].owes_records() {
+        let Outbound { request, via, has_pushed, .. } = self.remove_outbound(id);
+        if has_pushed && self.peers[via].owes_records() {
             self.requests.get(request).stage = Stage::Flushing;
-            self.push_control(peer, Lane::Express, Control::Complete(request));
+            self.push_control(via, Lane::Express, Control::Complete(request));
         } else {
             self.complete(request);
         }
@@ -249,8 +326,9 @@ impl Core {
 
     pub(super) fn remove_outbound(&mut self, id: OutboundId) -> Outbound {
         let mut outbound = self.outbound.remove(id).expect("the rendezvous is under way");
-        let state = &mut self.peers[outbound.peer as usize];
-        outbound.placement.update(&mut state.queues, Work::Payload(id), None);
+        let state = &mut self.peers[outbound.via.peer as usize];
+        outbound.placement.update(&mut state.links, Work::Payload(id), |_| None);
+        state.links.numbers().for_each(|link| _ = state.links[link].shunned.take_if(|shunned| *shunned == id));
         state.sends -= 1;
         outbound
     }
@@ -259,8 +337,8 @@ impl Core {
     pub(super) fn cancel_outbound(&mut self, id: OutboundId) {
         let outbound = &mut self.outbound[id];
         if outbound.end.is_none() && !std::mem::replace(&mut outbound.cancelling, true) {
-            let (peer, lane) = (outbound.peer, outbound.request_lane);
-            self.push_control(peer, lane, Control::Record(Cancel { id: wire_id(id) }.into()));
+            let (via, lane) = (outbound.via, outbound.request_lane);
+            self.push_control(via, lane, Control::Record(Cancel { id: wire_id(id) }.into()));
         }
     }
 
@@ -281,11 +359,12 @@ impl Core {
         let (flow, Terms { priority, segmented, .. }) = (&self.flows[outbound.flow], outbound.ours);
         let class =
             flow.class(&self.strategy, self.requests.get(outbound.request).status.tag, outbound.layout.len(), priority);
-        outbound.ours = flow.terms(class, priority, segmented);
-        let (peer, lane, retune) =
-            (outbound.peer, outbound.request_lane, Retune { id: wire_id(id), terms: outbound.ours.into() });
-        self.push_control(peer, lane, Control::Record(retune.into()));
+        outbound.ours = flow.terms(class, priority, segmented, &self.peers[outbound.via.peer as usize].links);
+        let (via, lane, retune) =
+            (outbound.via, outbound.request_lane, Retune { id: wire_id(id), terms: outbound.ours.into() });
+        self.push_control(via, lane, Control::Record(retune.into()));
+        self.reconsider(via.peer);
         self.refresh_outbound(id);
-        self.refresh_link(peer);
+        self.refresh_links(via.peer);
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use stratos_drivers::Profile;
 use stratos_strategies::{Class, Job, Scheduler, Standing, Strategy};
 
+use super::link::Via;
 use super::window::{Admission, Margin, Window};
 use super::{InboundId, PeerId, SLICE_SIZED, Time};
 
@@ -21,10 +22,14 @@ pub(crate) enum Way {
     In = 1,
 }
 
+/// An index into the core's names of rails.
+pub(crate) type RailName = u16;
+
 pub(crate) struct Rail {
     pub profile: Profile,
+    pub name: RailName,
     /// The links that have work for their main lanes, each standing for its foremost job.
-    pub senders: Scheduler<PeerId>,
+    pub senders: Scheduler<Via>,
     /// The matched messages that have bytes still to be granted or pulled.
     pub receivers: Scheduler<InboundId>,
     /// By [`Way`].
@@ -57,7 +62,7 @@ pub(crate) struct Favoured {
 }
 
 impl Rail {
-    pub fn new(profile: Profile, strategy: &Arc<Strategy>) -> Rail {
+    pub fn new(profile: Profile, name: RailName, strategy: &Arc<Strategy>) -> Rail {
         Rail {
             senders: Scheduler::new(strategy.clone()),
             receivers: Scheduler::new(strategy.clone()),
@@ -68,6 +73,7 @@ impl Rail {
             highest: None,
             strategy: strategy.clone(),
             profile,
+            name,
         }
     }
 

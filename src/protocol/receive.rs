@@ -7,6 +7,7 @@ use stratos_drivers::{Lane, Reader};
 
 use super::flows::MAX_LABELS;
 use super::inbound::Wait;
+use super::link::Via;
 use super::matching::Key;
 use super::requests::Stage;
 use super::transmit::CONTROL_BACKLOG;
@@ -68,16 +69,16 @@ impl Core {
     #[inline]
     pub fn handle_frame(
         &mut self,
-        peer: PeerId,
+        via: Via,
         lane: Lane,
         mut head: Reader<'_>,
         payload: usize,
     ) -> Result<Option<Landing>, Violation> {
         loop {
             match head.get::<u8>() {
-                Some(PROGRAM) => self.handle_eager(peer, lane, Channel::Program, &mut head)?,
+                Some(PROGRAM) => self.handle_eager(via.peer, lane, Channel::Program, &mut head)?,
                 None if payload == 0 => return Ok(None),
-                kind => return self.handle_records(peer, lane, kind, head, payload),
+                kind => return self.handle_records(via, lane, kind, head, payload),
             }
         }
     }
@@ -86,23 +87,21 @@ impl Core {
     #[inline(never)]
     fn handle_records(
         &mut self,
-        peer: PeerId,
+        via: Via,
         lane: Lane,
         first: Option<u8>,
         mut head: Reader<'_>,
         payload: usize,
     ) -> Result<Option<Landing>, Violation> {
-        let (mut next, mut landing, mut mark) = (first, None, None);
+        let (peer, mut next, mut landing, mut mark) = (via.peer, first, None, None);
         while let Some(kind) = next {
             if let PROGRAM | COLLECTIVE = kind {
                 let channel = if kind == PROGRAM { Channel::Program } else { Channel::Collective };
                 self.handle_eager(peer, lane, channel, &mut head)?;
             } else {
                 match Record::read(kind, &mut head)? {
-                    Record::Request(request) => self.handle_request(peer, lane, Channel::Program, request)?,
-                    Record::CollectiveRequest(of) => {
-                        self.handle_request(peer, lane, Channel::Collective, of.request)?
-                    }
+                    Record::Request(request) => self.handle_request(via, lane, Channel::Program, request)?,
+                    Record::CollectiveRequest(of) => self.handle_request(via, lane, Channel::Collective, of.request)?,
                     Record::Grant(grant) => self.handle_grant(peer, grant)?,
                     Record::Slice(slice) if landing.is_none() => {
                         landing = Some(self.handle_slice(peer, slice, payload)?)
@@ -115,13 +114,18 @@ impl Core {
                     Record::Cancel(cancel) => self.handle_cancel(peer, cancel.id),
                     Record::Refuse(refuse) => self.handle_refuse(peer, refuse)?,
                     Record::Credit(credit) => self.handle_credit(peer, credit)?,
-                    Record::Mark(marked) => mark = Some(Seen { bytes: marked.bytes }),
-                    Record::Seen(seen) => self.handle_seen(peer, seen.bytes as usize),
+                    Record::Mark(marked) => mark = Some(Seen { tight: marked.tight, loose: marked.loose }),
+                    Record::Seen(seen) => self.handle_seen(via, seen.tight as usize, seen.loose as usize),
+                    Record::Region(region) => self.handle_region(peer, region)?,
+                    Record::Ping(_) => self.handle_ping(via),
+                    Record::Pong(pong) => self.handle_pong(via, pong)?,
+                    Record::Rate(rate) => self.handle_rate(via, rate)?,
+                    Record::Took(took) => self.handle_took(peer, took),
                     Record::Announce(announce) if self.strategy.has_qos() => {
                         self.handle_ceiling(peer, announce.try_into()?);
                     }
                     Record::Announce(_) => {}
-                    Record::Goodbye(_) => self.peers[peer as usize].link.heard_goodbye[lane as usize] = true,
+                    Record::Goodbye(goodbye) => self.handle_goodbye(via, lane, goodbye),
                 }
             }
             next = head.get();
@@ -129,7 +133,7 @@ impl Core {
         match (&mut landing, mark) {
             (Some(landing), _) => landing.seen = mark,
             (None, _) if payload > 0 => return Err(Violation("a frame has a payload but no slice record")),
-            (None, Some(seen)) => self.push_record(peer, seen),
+            (None, Some(seen)) => self.push_record(via, seen),
             (None, None) => {}
         }
         Ok(landing)
@@ -180,15 +184,10 @@ impl Core {
         self.put_in_order(Arrival { status, label, seq, channel, lane, body: Body::Eager(bytes) })
     }
 
-    fn handle_request(
-        &mut self,
-        peer: PeerId,
-        lane: Lane,
-        channel: Channel,
-        request: Request,
-    ) -> Result<(), Violation> {
+    fn handle_request(&mut self, via: Via, lane: Lane, channel: Channel, request: Request) -> Result<(), Violation> {
+        let peer = via.peer;
         self.peers[peer as usize].accounts[lane as usize].arrive(0)?;
-        let body = Body::Rendezvous(self.add_inbound(peer, &request)?);
+        let body = Body::Rendezvous(self.add_inbound(via, &request)?);
         let state = &mut self.peers[peer as usize];
         state.accounts[lane as usize].hold(0);
         let status = Status { peer: state.handle, tag: request.tag, len: request.len as usize };
@@ -330,15 +329,15 @@ impl Core {
     #[cold]
     fn top_up(&mut self, peer: PeerId, lane: Lane) {
         let (state, index) = (&mut self.peers[peer as usize], lane as usize);
-        if state.control[Lane::Express as usize].len() >= CONTROL_BACKLOG {
+        if state.links.control_backlog() >= CONTROL_BACKLOG {
             return;
         }
-        let credit = state.accounts[index].top_up(&mut self.pools[index], self.open_links);
+        let credit = state.accounts[index].top_up(&mut self.pools[index], self.linked_peers);
         if state.accounts[index].is_low() && !std::mem::replace(&mut state.starved[index], true) {
             self.starved[index].push_back(peer);
         }
         if let Some(credit) = credit {
-            self.push_record(peer, credit);
+            self.push_record(Via::first(peer), credit);
         }
     }
 

@@ -1,15 +1,19 @@
 //! The part of a rendezvous that moves bytes straight from buffer to buffer.
 //!
-//! The receiver exposes its buffer, and the sender *pushes* what it is granted. Where processors do the copying, the
-//! receiver also *pulls* the upper half, from the top down. Whatever a driver refuses goes in frames instead.
+//! The receiver exposes its buffer on each link, and the sender *pushes* what it is granted. Where processors do the
+//! copying, the receiver also *pulls* the upper half, from the top down. Whatever a driver refuses goes in frames instead.
+
+use std::ops::Range;
 
 use stratos_drivers::{Direction, Lane, RegionCopy, RegionKey};
+use stratos_strategies::SMALL_MESSAGE;
 
-use super::inbound::Transfer;
+use super::inbound::{Inbound, Transfer};
+use super::link::Via;
 use super::outbound::wire_id;
 use super::rail::Way;
 use super::window::Admission;
-use super::wire::{self, Pulled, Pushed, Violation};
+use super::wire::{self, Pulled, Pushed, Region, Violation};
 use super::{Core, InboundId, OutboundId, PeerId};
 
 /// The rendezvous that an operation is for.
@@ -32,12 +36,19 @@ pub(crate) enum RegionOp {
 
 #[derive(Clone, Copy)]
 pub(super) struct CopyInFlight {
-    pub peer: PeerId,
+    pub via: Via,
     owner: Owner,
+    offset: usize,
     len: usize,
-    /// It is in the sender's window.
-    tight: bool,
+    followed: Followed,
     started: bool,
+}
+
+/// A slice's bytes, as its sender counts them while they are in flight: in the rail's window, on the link, or not at all.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Followed {
+    pub tight: usize,
+    pub loose: usize,
 }
 
 /// The sender's region, from which the receiver pulls.
@@ -77,33 +88,40 @@ impl Transfer {
 
 impl Core {
     #[inline]
-    pub fn poll_region_op(&mut self) -> Option<(PeerId, RegionOp)> {
+    pub fn poll_region_op(&mut self) -> Option<(Via, RegionOp)> {
         self.region_ops.pop_front()
     }
 
-    pub(super) fn expose(&mut self, peer: PeerId, owner: Owner, buffer: *mut u8, len: usize) {
-        self.region_ops.push_back((peer, RegionOp::Expose { owner, address: buffer.expose_provenance(), len }));
+    pub(super) fn expose(&mut self, via: Via, owner: Owner, buffer: *mut u8, len: usize) {
+        self.region_ops.push_back((via, RegionOp::Expose { owner, address: buffer.expose_provenance(), len }));
     }
 
-    pub(super) fn revoke(&mut self, peer: PeerId, owner: Owner, key: RegionKey) {
-        self.region_ops.push_back((peer, RegionOp::Revoke { owner, key }));
+    pub(super) fn revoke(&mut self, via: Via, owner: Owner, key: RegionKey) {
+        self.region_ops.push_back((via, RegionOp::Revoke { owner, key }));
     }
 
-    /// A buffer has been exposed, or the driver has refused.
-    pub fn handle_exposed(&mut self, peer: PeerId, owner: Owner, key: Option<RegionKey>) {
+    /// A buffer has been exposed on a link, or the driver has refused.
+    pub fn handle_exposed(&mut self, via: Via, owner: Owner, key: Option<RegionKey>) {
         match owner {
             Owner::Outbound(id) => {
                 self.outbound[id].offer = Offer::Made(key);
                 let (exposed, key) = (key.is_some().into(), key.unwrap_or_default());
-                self.push_record(peer, wire::Offer { id: wire_id(id), exposed, key });
+                self.push_record(via, wire::Offer { id: wire_id(id), exposed, key });
             }
             Owner::Inbound(id) => {
+                let Inbound { via: home, wire_id, .. } = self.inbound[id];
+                if let Some(key) = key.filter(|_| via != home) {
+                    self.push_record(home, Region { id: wire_id, link: via.link, key });
+                }
                 let transfer = self.inbound[id].matched();
-                (transfer.key, transfer.region_busy) = (key, false);
+                transfer.keys[usize::from(via.link)] = key;
+                transfer.regions_busy -= 1;
                 if key.is_none() {
                     (transfer.end, transfer.pull) = (transfer.size, Pull::None);
                 }
-                self.start_granting(id);
+                if transfer.regions_busy == 0 {
+                    self.start_granting(id);
+                }
             }
         }
     }
@@ -115,29 +133,48 @@ impl Core {
                 self.finish_outbound(id);
             }
             Owner::Inbound(id) => {
-                self.inbound[id].matched().region_busy = false;
+                self.inbound[id].matched().regions_busy -= 1;
                 self.finish_inbound(id);
             }
         }
     }
 
-    fn add_copy(&mut self, copy: CopyInFlight, buffer: Option<*mut u8>, key: RegionKey, offset: usize) {
-        let direction = if let Owner::Outbound(_) = copy.owner { Direction::Push } else { Direction::Pull };
-        let local = buffer.expect("a region's buffer is contiguous").wrapping_add(offset);
-        let token = self.copies.insert(copy) as u64;
-        let op = RegionOp::Copy(RegionCopy { direction, local, len: copy.len, key, offset, token });
-        self.region_ops.push_back((copy.peer, op));
+    /// The link may be open only at the receiver so far.
+    pub(super) fn handle_region(&mut self, peer: PeerId, region: Region) -> Result<(), Violation> {
+        let (link, Some(id)) = (wire::read_link(region.link)?, self.find_outbound(peer, region.id)) else {
+            return Ok(());
+        };
+        let outbound = &mut self.outbound[id];
+        if outbound.is_granted() || outbound.layout.contiguous().is_none() || outbound.layout.len() <= SMALL_MESSAGE {
+            return Err(Violation("it asked for a direct copy that cannot be made"));
+        }
+        outbound.keys[usize::from(link)] = Some(region.key);
+        Ok(())
     }
 
-    /// Has a slice pushed. The main lane is busy until the driver has taken it, or refused.
-    pub(super) fn push_slice(&mut self, id: OutboundId, offset: usize, len: usize, tight: bool) {
-        let outbound = &self.outbound[id];
-        let (peer, key) = (outbound.peer, outbound.key.expect("the receiver has a region"));
-        let copy = CopyInFlight { peer, owner: Owner::Outbound(id), len, tight, started: false };
-        self.add_copy(copy, outbound.layout.contiguous(), key, offset);
-        if tight {
+    fn add_copy(&mut self, copy: CopyInFlight, buffer: Option<*mut u8>, key: RegionKey) {
+        let CopyInFlight { via, owner, offset, len, .. } = copy;
+        let direction = if let Owner::Outbound(_) = owner { Direction::Push } else { Direction::Pull };
+        let local = buffer.expect("a region's buffer is contiguous").wrapping_add(offset);
+        let token = self.copies.insert(copy) as u64;
+        self.region_ops.push_back((via, RegionOp::Copy(RegionCopy { direction, local, len, key, offset, token })));
+    }
+
+    /// Has a slice pushed. The link's main lane is busy until the driver has taken it, or refused.
+    pub(super) fn push_slice(
+        &mut self,
+        via: Via,
+        id: OutboundId,
+        key: RegionKey,
+        bytes: Range<usize>,
+        followed: Followed,
+    ) {
+        let (owner, offset, len) = (Owner::Outbound(id), bytes.start, bytes.len());
+        let copy = CopyInFlight { via, owner, offset, len, followed, started: false };
+        self.add_copy(copy, self.outbound[id].layout.contiguous(), key);
+        if followed.tight > 0 {
             let now = self.now();
-            self.rails[self.peers[peer as usize].link.rail()].window(Way::Out).put(peer, len, now);
+            self.rails[self.peers[via].rail()].window(Way::Out).put(via.peer, len, now);
         }
     }
 
@@ -148,7 +185,7 @@ impl Core {
 
     fn pull_on(&mut self, rail: usize) -> bool {
         let Some((id, job)) = self.rails[rail].receivers.pick() else { return false };
-        let (peer, tight) = (self.inbound[id].peer, self.inbound_is_tight(&self.inbound[id]));
+        let (via, tight) = (self.inbound[id].via, self.inbound_is_tight(&self.inbound[id]));
         let (now, rail, transfer) = (self.now(), &mut self.rails[rail], self.inbound[id].matched());
         let len = transfer.left_to_pull().min(rail.slice(Way::In, tight, true));
         let Pull::From { key, low, in_flight } = &mut transfer.pull else { return false };
@@ -161,12 +198,8 @@ impl Core {
         rail.pulling = true;
         rail.receivers.charge(&job, len);
         let (key, offset, buffer) = (*key, *low, transfer.layout.contiguous());
-        self.add_copy(
-            CopyInFlight { peer, owner: Owner::Inbound(id), len, tight: false, started: false },
-            buffer,
-            key,
-            offset,
-        );
+        let (owner, followed) = (Owner::Inbound(id), Followed::default());
+        self.add_copy(CopyInFlight { via, owner, offset, len, followed, started: false }, buffer, key);
         self.refresh_inbound(id);
         true
     }
@@ -174,18 +207,21 @@ impl Core {
     /// The driver has taken a copy, or has refused it.
     pub fn handle_copy_started(&mut self, token: u64, accepted: bool) {
         self.copies[token as usize].started = true;
-        let CopyInFlight { peer, owner, len, tight, .. } =
+        let CopyInFlight { via, owner, offset, len, followed, .. } =
             if accepted { self.copies[token as usize] } else { self.copies.remove(token as usize) };
-        let rail = &mut self.rails[self.peers[peer as usize].link.rail()];
+        let rail = &mut self.rails[self.peers[via].rail()];
         match owner {
             Owner::Outbound(id) => {
                 if !accepted {
-                    rail.window(Way::Out).forget(peer, if tight { len } else { 0 });
-                    // The lane has been busy since, so this slice is the last that was started.
-                    (self.outbound[id].key, self.outbound[id].started) = (None, self.outbound[id].started - len);
+                    rail.window(Way::Out).forget(via.peer, followed.tight);
+                    let link = &mut self.peers[via];
+                    (link.loose, link.bytes_sent) =
+                        (link.loose.saturating_sub(followed.loose), link.bytes_sent - len as u64);
+                    self.outbound[id].keys[usize::from(via.link)] = None;
+                    self.outbound[id].refused.push(offset..offset + len);
                     self.refresh_outbound(id);
                 }
-                self.free_lane(peer, Lane::Main);
+                self.free_lane(via, Lane::Main);
             }
             Owner::Inbound(id) => {
                 rail.pulling = false;
@@ -199,13 +235,13 @@ impl Core {
     }
 
     pub fn handle_copy_finished(&mut self, token: u64) {
-        let CopyInFlight { peer, owner, len, tight, .. } = self.copies.remove(token as usize);
+        let CopyInFlight { via, owner, len, followed, .. } = self.copies.remove(token as usize);
         match owner {
             Owner::Outbound(id) => {
                 self.outbound[id].has_pushed = true;
-                self.push_record(peer, Pushed { id: wire_id(id), len: len as u64 });
-                if tight {
-                    self.handle_seen(peer, len);
+                self.push_record(self.outbound[id].via, Pushed { id: wire_id(id), len: len as u64, link: via.link });
+                if followed.tight + followed.loose > 0 {
+                    self.handle_seen(via, followed.tight, followed.loose);
                 }
                 self.handle_moved(id, len);
             }
@@ -214,25 +250,28 @@ impl Core {
                     *in_flight -= 1;
                 }
                 self.finish_pull(id);
+                self.time_arrival(via, id, len);
                 self.handle_arrived(id, len);
             }
         }
     }
 
-    /// Forgets the operations of a peer whose link is closed.
-    pub(super) fn drop_region_ops(&mut self, peer: PeerId, rail: usize) {
-        self.region_ops.retain(|(of, _)| *of != peer);
+    /// Forgets the operations of a peer whose links are closed, on the one that was on `rail`.
+    pub(super) fn drop_region_ops(&mut self, via: Via, rail: usize) {
+        self.region_ops.retain(|(of, _)| *of != via);
         self.copies.retain(|_, copy| {
-            if copy.peer == peer && !copy.started && matches!(copy.owner, Owner::Inbound(_)) {
+            if copy.via == via && !copy.started && matches!(copy.owner, Owner::Inbound(_)) {
                 self.rails[rail].pulling = false;
             }
-            copy.peer != peer
+            copy.via != via
         });
     }
 
     pub(super) fn handle_pushed(&mut self, peer: PeerId, pushed: Pushed) -> Result<(), Violation> {
         let (id, len) = (self.find_transfer(peer, pushed.id)?, pushed.len as usize);
-        self.claim(id, len)?.key.ok_or(Violation("it claims to have pushed to a buffer that is not exposed"))?;
+        let (link, unexposed) = (pushed.link, Violation("it claims to have pushed to a buffer that is not exposed"));
+        self.claim(id, len)?.keys[usize::from(wire::read_link(link)?)].ok_or(unexposed)?;
+        self.time_arrival(Via { peer, link }, id, len);
         self.handle_arrived(id, len);
         Ok(())
     }
@@ -240,7 +279,7 @@ impl Core {
     pub(super) fn handle_offer(&mut self, peer: PeerId, offer: wire::Offer) -> Result<(), Violation> {
         let id = self.find_transfer(peer, offer.id)?;
         let transfer = self.inbound[id].matched();
-        if !matches!(transfer.pull, Pull::Asked) || transfer.region_busy {
+        if !matches!(transfer.pull, Pull::Asked) || transfer.regions_busy > 0 {
             return Err(Violation("it made an offer that was not asked for"));
         }
         transfer.pull = Pull::From { key: offer.key, low: transfer.size, in_flight: 0 };
@@ -262,10 +301,10 @@ impl Core {
 
     fn finish_pull(&mut self, id: InboundId) {
         let inbound = &mut self.inbound[id];
-        let (peer, wire_id, transfer) = (inbound.peer, inbound.wire_id, inbound.matched());
+        let (via, wire_id, transfer) = (inbound.via, inbound.wire_id, inbound.matched());
         if matches!(transfer.pull, Pull::From { in_flight: 0, .. }) && transfer.left_to_pull() == 0 {
             transfer.pull = Pull::None;
-            self.push_record(peer, Pulled { id: wire_id });
+            self.push_record(via, Pulled { id: wire_id });
         }
     }
 
@@ -275,7 +314,7 @@ impl Core {
         match self.outbound[id].offer {
             Offer::Made(Some(key)) => {
                 self.outbound[id].offer = Offer::Revoking;
-                self.revoke(peer, Owner::Outbound(id), key);
+                self.revoke(self.outbound[id].via, Owner::Outbound(id), key);
             }
             Offer::Made(None) => self.handle_revoked(Owner::Outbound(id)),
             _ => return Err(unasked),

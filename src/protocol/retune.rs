@@ -5,7 +5,8 @@ use stratos_pioman::Grade;
 
 use super::ceiling::Ceiling;
 use super::flows::{Paced, Settings};
-use super::peer::{Control, PeerState};
+use super::link::{Control, Via};
+use super::peer::PeerState;
 use super::{Core, FlowId, PeerId};
 use crate::{Qos, Result};
 
@@ -13,7 +14,7 @@ impl Core {
     /// Adds a handle to the flow of this label, and gives the flow this QoS.
     pub fn open_flow(&mut self, label: u32, qos: &Qos) -> Result<FlowId> {
         self.check_open(None)?;
-        let settings = Settings::new(qos, &self.strategy)?;
+        let settings = Settings::new(qos, &self.strategy, self.usable_rails())?;
         let flow = self.flows.acquire(label)?;
         self.apply(flow, settings);
         Ok(flow)
@@ -21,7 +22,7 @@ impl Core {
 
     pub fn set_qos(&mut self, flow: FlowId, qos: &Qos) -> Result<()> {
         self.check_open(None)?;
-        let settings = Settings::new(qos, &self.strategy)?;
+        let settings = Settings::new(qos, &self.strategy, self.usable_rails())?;
         self.apply(flow, settings);
         Ok(())
     }
@@ -76,23 +77,32 @@ impl Core {
             return;
         }
         for peer in 0..self.peers.len() as PeerId {
-            if self.peers[peer as usize].link.rail.is_some() {
-                self.push_control(peer, Lane::Express, Control::Announce);
+            if self.peers[peer as usize].is_linked() {
+                self.push_control(Via::first(peer), Lane::Express, Control::Announce);
             }
         }
     }
 
     /// Takes in a linked peer's ceiling.
     pub(super) fn handle_ceiling(&mut self, peer: PeerId, ceiling: Ceiling) {
-        let state = &mut self.peers[peer as usize];
-        let (rail, old) = (state.link.rail(), std::mem::replace(&mut state.ceiling, ceiling).standing());
-        let (new, highest) = (ceiling.standing(), self.rails[rail].highest);
-        if new > highest || (old == highest && new != old) {
-            let on_rail = |state: &PeerState| state.link.rail == Some(rail);
-            let highest =
-                self.peers.iter().filter(|state| on_rail(state)).filter_map(|state| state.ceiling.standing()).max();
-            self.peers.iter_mut().filter(|state| on_rail(state)).for_each(|state| state.highest = highest);
-            self.rails[rail].highest = highest;
+        let (old, new) =
+            (std::mem::replace(&mut self.peers[peer as usize].ceiling, ceiling).standing(), ceiling.standing());
+        for link in self.peers[peer as usize].links.numbers() {
+            let Some(rail) = self.peers[Via { peer, link }].rail else { continue };
+            let highest = self.rails[rail].highest;
+            if new > highest || (old == highest && new != old) {
+                self.find_highest(rail);
+            }
+        }
+    }
+
+    /// Works out anew the highest ceiling on a rail, and tells its peers.
+    pub(super) fn find_highest(&mut self, rail: usize) {
+        let on_rail = |state: &PeerState| state.links.open().any(|(_, link)| link.rail() == rail);
+        self.rails[rail].highest =
+            self.peers.iter().filter(|state| on_rail(state)).filter_map(|state| state.ceiling.standing()).max();
+        for state in self.peers.iter_mut().filter(|state| on_rail(state)) {
+            state.highest = state.links.open().filter_map(|(_, link)| self.rails[link.rail()].highest).max();
         }
     }
 
@@ -103,15 +113,15 @@ impl Core {
                 if let Some(state) = self.peers[peer as usize].streams.get_mut(stream as usize) {
                     state.paced = false;
                     self.refresh_stream(peer, stream);
-                    self.refresh_link(peer);
+                    self.refresh_links(peer);
                 }
             }
             Paced::Outbound(id) => {
                 if let Some(outbound) = self.outbound.get_mut(id) {
                     outbound.paced = false;
-                    let peer = outbound.peer;
+                    let peer = outbound.via.peer;
                     self.refresh_outbound(id);
-                    self.refresh_link(peer);
+                    self.refresh_links(peer);
                 }
             }
             Paced::Inbound(id) => self.resume_inbound(id),

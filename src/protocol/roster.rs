@@ -46,7 +46,6 @@ impl Core {
         for _ in 0..TRIES.min(self.roster.vacated.len().saturating_sub(RESTING)) {
             let place = self.roster.vacated.pop_front()?;
             if !self.peers[place as usize].holds_messages() {
-                self.attention.retain(|&(peer, _)| peer != place);
                 self.needed.retain(|&peer| peer != place);
                 self.starved.iter_mut().for_each(|peers| peers.retain(|&peer| peer != place));
                 return Some(place);

@@ -5,7 +5,8 @@ use stratos_strategies::{Class, Job, SMALL_MESSAGE};
 
 use super::ceiling::Ceiling;
 use super::flows::Flows;
-use super::peer::{PeerState, Work};
+use super::link::{Via, Work};
+use super::peer::PeerState;
 use super::requests::Stage;
 use super::stream::Queued;
 use super::wire::{Credit, Eager, MALFORMED, Record, Violation};
@@ -27,7 +28,8 @@ pub(crate) struct SendOptions {
 /// A send that has been queued.
 pub(crate) struct Sending {
     pub request: RequestId,
-    /// The lane that it will leave by.
+    /// The link and the lane that it will leave by.
+    pub via: Via,
     pub lane: Lane,
     /// It is short and not urgent, so it may wait a little for company.
     pub can_gather: bool,
@@ -35,6 +37,7 @@ pub(crate) struct Sending {
 
 /// How an envelope would leave if it left now.
 pub(super) struct Route {
+    pub link: u8,
     pub lane: Lane,
     /// The whole message goes with it, credit allowing.
     pub eager: bool,
@@ -45,14 +48,14 @@ impl PeerState {
     pub(super) fn route(&self, ours: Ceiling, label: u32, class: &Class, len: usize, copying: Copying) -> Route {
         let lane = if class.is_urgent() { Lane::Express } else { Lane::Main };
         if len <= SMALL_MESSAGE {
-            return Route { lane, eager: true };
+            return Route { link: self.quickest, lane, eager: true };
         }
         // A longer eager message is a slice that cannot be cut, so only what nothing outranks may be one.
-        let eager = len <= self.link.eager_limit
+        let eager = len <= self.eager_limit
             && copying != Copying::ZeroCopy
             && !self.is_tight(ours, label, class.standing())
             && (lane == Lane::Main || self.allowances[Lane::Main as usize].covers(len));
-        Route { lane: if eager { Lane::Main } else { lane }, eager }
+        Route { link: self.quickest, lane: if eager { Lane::Main } else { lane }, eager }
     }
 
     /// The route of the head of a stream, which travels in `class`.
@@ -60,12 +63,20 @@ impl PeerState {
         let flow = &flows[send.flow];
         // A message that has been lent its class is tight or not by its own.
         let route = if send.synchronous || (send.len > SMALL_MESSAGE && *class != send.class) {
-            Route { lane: if class.is_urgent() { Lane::Express } else { Lane::Main }, eager: false }
+            Route {
+                link: self.quickest,
+                lane: if class.is_urgent() { Lane::Express } else { Lane::Main },
+                eager: false,
+            }
         } else {
             self.route(flows.ceiling(), flow.label, class, send.len, flow.copying())
         };
         // It could not be matched before the envelope ahead of it, which may not leave until this end's next call.
-        if self.link.holds_up(&self.streams[stream as usize]) { Route { lane: Lane::Main, ..route } } else { route }
+        let stream = &self.streams[stream as usize];
+        if stream.is_held_up(&self.links[stream.last_main_link]) {
+            return Route { link: stream.last_main_link, lane: Lane::Main, ..route };
+        }
+        Route { link: self.links.pinned(flow.rail()).unwrap_or(route.link), ..route }
     }
 }
 
@@ -89,12 +100,12 @@ impl Core {
         let can_gather = !class.is_urgent() && !synchronous && len <= SMALL_MESSAGE;
         state.sends += 1;
         let send = Queued { request: Some(request), flow, order, len, class, priority, synchronous, channel };
-        let lane = state.route_of(&self.flows, stream, &send, &class).lane;
+        let Route { link, lane, .. } = state.route_of(&self.flows, stream, &send, &class);
         if state.streams[stream as usize].push(send) {
             self.refresh_stream(peer, stream);
-            self.refresh_link(peer);
+            self.refresh_links(peer);
         }
-        Sending { request, lane, can_gather }
+        Sending { request, via: Via { peer, link }, lane, can_gather }
     }
 
     /// Brings a stream's job up to date with its head.
@@ -102,17 +113,18 @@ impl Core {
         let state = &self.peers[peer as usize];
         let stream = &state.streams[index as usize];
         let new = stream.head().filter(|_| !stream.paced).and_then(|(send, class)| {
-            let Route { lane, eager } = state.route_of(&self.flows, index, send, &class);
+            let Route { link, lane, eager } = state.route_of(&self.flows, index, send, &class);
             let (order, step) = if eager {
                 (send.order | AFTER_REQUESTS, Eager::OVERHEAD + send.len)
             } else {
                 (send.order, Record::MAX_LEN)
             };
             let job = Job { class, account: stream.label.into(), order, step: step as u32 };
-            (stream.lacks_credit != Some(lane)).then_some((lane, job))
+            (stream.lacks_credit != Some(lane)).then_some((link, lane, job))
         });
         let state = &mut self.peers[peer as usize];
-        state.streams[index as usize].placement.update(&mut state.queues, Work::Envelopes(index), new);
+        let on = |number| new.and_then(|(link, lane, job)| (link == number).then_some((lane, job)));
+        state.streams[index as usize].placement.update(&mut state.links, Work::Envelopes(index), on);
     }
 
     pub(super) fn cancel_queued(&mut self, id: RequestId, stream: u32, order: u64) {
@@ -124,7 +136,7 @@ impl Core {
         // The next message may need less.
         queue.lacks_credit = None;
         self.refresh_stream(peer, stream);
-        self.refresh_link(peer);
+        self.refresh_links(peer);
         self.fail(id, Error::Cancelled);
     }
 
@@ -138,7 +150,7 @@ impl Core {
             stream.push(Queued { class: flow.class(&self.strategy, tag, send.len, send.priority), ..send });
         }
         self.refresh_stream(peer, index);
-        self.refresh_link(peer);
+        self.refresh_links(peer);
     }
 
     pub(super) fn handle_credit(&mut self, peer: PeerId, credit: Credit) -> Result<(), Violation> {
@@ -151,7 +163,7 @@ impl Core {
             self.peers[peer as usize].streams[stream as usize].lacks_credit = None;
             self.refresh_stream(peer, stream);
         }
-        self.refresh_link(peer);
+        self.refresh_links(peer);
         Ok(())
     }
 }

@@ -49,32 +49,32 @@ impl Core {
         write: impl FnOnce(Lane, Eager) -> bool,
     ) -> bool {
         let (flow, state) = (&self.flows[flow], &mut self.peers[peer as usize]);
-        let (Some(classes), true) = (&flow.shortcut, state.link.inline) else { return false };
+        let (Some(classes), true) = (&flow.shortcut, state.inline) else { return false };
         let class = &classes[usize::from(len > SMALL_MESSAGE)];
         let ours = self.flows.ceiling();
-        let Route { lane, eager: true } = state.route(ours, flow.label, class, len, flow.copying()) else {
+        let Route { lane, eager: true, .. } = state.route(ours, flow.label, class, len, flow.copying()) else {
             return false;
         };
-        let index = lane as usize;
-        if state.link.busy[index] || !state.queues[index].is_empty() || !state.allowances[index].covers(len) {
+        let (index, link) = (lane as usize, &state.links.first);
+        if link.busy[index] || !link.queues[index].is_empty() || !state.allowances[index].covers(len) {
             return false;
         }
-        let mut unmarked = state.link.unmarked;
+        let mut unmarked = link.unmarked;
         if lane == Lane::Main && state.is_tight(ours, flow.label, class.standing()) {
             unmarked += Eager::OVERHEAD + len;
-            if unmarked >= self.rails[state.link.rail()].window(Way::Out).slice() {
+            if unmarked >= self.rails[link.rail()].window(Way::Out).slice() {
                 return false;
             }
         }
         let stream = state.stream_of(flow.label) as usize;
         let stream = &mut state.streams[stream];
         let envelope = Eager { flow: flow.label, seq: stream.next_seq, tag, len: len as u16 };
-        if !stream.is_idle() || state.link.holds_up(stream) || !write(lane, envelope) {
+        if !stream.is_idle() || stream.is_held_up(&state.links.first) || !write(lane, envelope) {
             return false;
         }
         stream.take_seq();
         state.allowances[index].spend(len);
-        state.link.unmarked = unmarked;
+        state.links.first.unmarked = unmarked;
         true
     }
 
@@ -84,7 +84,7 @@ impl Core {
         let busy = !self.inbound.is_empty() || !self.outbound.is_empty() || self.requests.callbacks_due() > 0;
         let (flow, grade) = (self.flows[pattern.flow].label, self.flows[pattern.flow].grade());
         let state = &self.peers[peer as usize];
-        if busy || !state.link.inline || !state.early.is_empty() || self.has_needed() || self.has_backlog() {
+        if busy || !state.inline || !state.early.is_empty() || self.has_needed() || self.has_backlog() {
             return None;
         }
         let Pattern { channel, tag, .. } = pattern;

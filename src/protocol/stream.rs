@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use stratos_drivers::Lane;
 use stratos_strategies::{Class, Urgency};
 
-use super::peer::Placement;
+use super::link::{LinkState, Placement};
 use super::{Channel, FlowId, RequestId};
 
 /// A send whose envelope has not left.
@@ -34,8 +34,9 @@ pub(super) struct Stream {
     queue: VecDeque<Queued>,
     /// The order and class of each queued message that outranks all behind it. The first outranks the whole queue.
     lenders: VecDeque<(u64, Class)>,
-    /// The main-lane packet, counted from 1, that took its last envelope there.
+    /// The main-lane packet, counted from 1, that took its last envelope there, and the link of that lane.
     pub last_main_packet: u64,
+    pub last_main_link: u8,
     pub placement: Placement,
     /// The lane on which the head lacks credit.
     pub lacks_credit: Option<Lane>,
@@ -55,6 +56,12 @@ impl Stream {
     #[inline]
     pub fn is_idle(&self) -> bool {
         self.queue.is_empty()
+    }
+
+    /// Whether one of its envelopes is in a packet that the driver has not taken whole, given its `last_main_link`.
+    #[inline]
+    pub fn is_held_up(&self, link: &LinkState) -> bool {
+        self.last_main_packet > link.main_packets
     }
 
     #[inline]

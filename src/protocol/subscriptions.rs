@@ -18,7 +18,7 @@ pub(super) struct Subscription {
 impl Core {
     /// Adds a subscription, in which the peers that are linked now have just joined.
     pub fn subscribe(&mut self) -> SubscriptionId {
-        let linked = self.peers[SELF as usize + 1..].iter().filter(|state| state.link.rail.is_some());
+        let linked = self.peers[SELF as usize + 1..].iter().filter(|state| state.is_linked());
         let events = linked.map(|state| Event::Joined { peer: state.handle }).collect();
         self.subscriptions.insert(Subscription { events, watchers: Vec::new() })
     }

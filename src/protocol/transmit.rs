@@ -4,12 +4,11 @@ use stratos_drivers::Lane;
 use stratos_strategies::Job;
 
 use super::flows::Paced;
-use super::peer::{Control, Work};
+use super::link::{Control, Via, Work};
 use super::rail::Way;
 use super::requests::Stage;
-use super::window::Admission;
-use super::wire::{Announce, Eager, Mark, Record};
-use super::{Channel, Core, OutboundId, PeerId, RequestId, Time};
+use super::wire::{Announce, Eager, Record};
+use super::{Channel, Core, OutboundId, RequestId, Time};
 use crate::data::Layout;
 
 /// A step of fewer bytes takes too little time to count as a slice.
@@ -41,8 +40,8 @@ pub(crate) struct PacketSlice {
 /// What [`Core::poll_main`] found.
 pub(crate) enum MainStep {
     Nothing,
-    /// A packet for this peer's main lane.
-    Packet(PeerId),
+    /// A packet for this link's main lane.
+    Packet(Via),
     /// A copy between regions, which is now among the region operations.
     Copy,
 }
@@ -50,7 +49,7 @@ pub(crate) enum MainStep {
 /// A packet in the making.
 pub(super) struct Filling<'a> {
     pub packet: &'a mut Packet,
-    pub peer: PeerId,
+    pub via: Via,
     pub lane: Lane,
     /// Read from the clock at first need.
     now: Option<Time>,
@@ -58,6 +57,8 @@ pub(super) struct Filling<'a> {
     pub bytes: usize,
     /// How many of those are tight, and go in the packet.
     pub tight: usize,
+    /// How many are loose, go in the packet, and are to be followed.
+    pub loose: usize,
     pub copied: bool,
 }
 
@@ -97,24 +98,29 @@ impl Core {
     }
 
     /// Fills `packet` with control and urgent small messages for one lane, which is busy until `handle_sent`.
-    pub fn poll_express(&mut self, packet: &mut Packet) -> Option<(PeerId, Lane)> {
-        while let Some((peer, lane)) = self.attention.pop_front() {
-            let link = &mut self.peers[peer as usize].link;
+    pub fn poll_express(&mut self, packet: &mut Packet) -> Option<(Via, Lane)> {
+        while let Some((via, lane)) = self.attention.pop_front() {
+            let state = &mut self.peers[via.peer as usize];
+            let link = &mut state.links[via.link];
             link.listed[lane as usize] = false;
-            if link.rail.is_none() || link.mute || link.busy[lane as usize] {
+            if link.rail.is_none() || state.mute || link.busy[lane as usize] {
                 continue;
             }
-            self.add_control(packet, peer, lane);
+            self.add_control(packet, via, lane);
             if lane == Lane::Express {
-                self.fill_express(&mut Filling::new(packet, peer, lane));
+                self.fill_express(&mut Filling::new(packet, via, lane));
             }
-            if !packet.head.is_empty() {
-                self.take_lane(peer, lane);
-                return Some((peer, lane));
+            // A job that was set aside may have moved to another lane.
+            if packet.head.is_empty() {
+                self.complete_flushed(packet);
+                self.refresh_links(via.peer);
+                continue;
             }
-            self.complete_flushed(packet);
-            // A job that was set aside may have moved to the other lane.
-            self.refresh_link(peer);
+            self.take_lane(via, lane);
+            if self.peers[via.peer as usize].links.are_several() {
+                self.refresh_links(via.peer);
+            }
+            return Some((via, lane));
         }
         None
     }
@@ -122,29 +128,35 @@ impl Core {
     /// A stream of urgent messages meets the main lanes' traffic in no scheduler, so it takes its turns by a pause.
     fn fill_express(&mut self, filling: &mut Filling<'_>) {
         self.fill(filling, true);
-        let state = &self.peers[filling.peer as usize];
-        if let Some(job) = state.queues[Lane::Express as usize].foremost() {
-            let (rail, now) = (state.link.rail(), self.now());
-            self.rails[rail].pause_for_backlog(filling.peer, job.class, filling.bytes, now);
+        let link = &mut self.peers[filling.via];
+        link.bytes_sent += filling.bytes as u64;
+        if let Some(job) = link.queues[Lane::Express as usize].foremost() {
+            let (rail, now) = (link.rail(), self.now());
+            self.rails[rail].pause_for_backlog(filling.via.peer, job.class, filling.bytes, now);
         }
     }
 
-    fn add_control(&mut self, packet: &mut Packet, peer: PeerId, lane: Lane) {
-        let state = &mut self.peers[peer as usize];
-        let had_backlog = state.control[lane as usize].len() >= CONTROL_BACKLOG;
+    fn add_control(&mut self, packet: &mut Packet, via: Via, lane: Lane) {
+        let state = &mut self.peers[via.peer as usize];
+        let link = &mut state.links[via.link];
+        let had_backlog = link.control[lane as usize].len() >= CONTROL_BACKLOG;
         while packet.head.len() + Record::MAX_LEN <= lane.max_head() {
-            match state.control[lane as usize].pop_front() {
+            match link.control[lane as usize].pop_front() {
                 Some(Control::Record(record)) => record.write(&mut packet.head),
                 Some(Control::Announce) => {
-                    state.link.announce_due = false;
+                    state.announce_due = false;
                     Record::from(Announce::from(self.flows.ceiling())).write(&mut packet.head);
+                }
+                Some(Control::Ping) => link.gauge.write_ping((self.clock)(), &mut packet.head),
+                Some(Control::Pong) => {
+                    Record::from(link.run.pong.take().expect("a ping waits for it")).write(&mut packet.head);
                 }
                 Some(Control::Complete(request)) => packet.completes.push(request),
                 None => break,
             }
         }
         if had_backlog {
-            Lane::BOTH.into_iter().for_each(|lane| self.check_credit(peer, lane));
+            Lane::BOTH.into_iter().for_each(|lane| self.check_credit(via.peer, lane));
         }
     }
 
@@ -162,10 +174,10 @@ impl Core {
     }
 
     fn poll_rail(&mut self, rail: usize, packet: &mut Packet, slices: bool) -> MainStep {
-        while let Some((peer, job)) = self.rails[rail].senders.pick() {
+        while let Some((via, job)) = self.rails[rail].senders.pick() {
             self.rails[rail].retry_at[Way::Out as usize] = None;
-            let mut filling = Filling::new(packet, peer, Lane::Main);
-            let link = &mut self.peers[peer as usize].link;
+            let mut filling = Filling::new(packet, via, Lane::Main);
+            let link = &mut self.peers[via];
             // A link stays in the rail's scheduler while its packet is written, which keeps its account. It is set
             // aside only if the lane is still busy at its next turn.
             link.parked = link.busy[Lane::Main as usize];
@@ -177,13 +189,14 @@ impl Core {
             let found = copied || !packet.head.is_empty();
             if found {
                 self.rails[rail].senders.charge(&job, bytes);
-                self.take_lane(peer, Lane::Main);
+                self.peers[via].bytes_sent += bytes as u64;
+                self.take_lane(via, Lane::Main);
             }
-            let before = self.peers[peer as usize].link.placed;
-            self.refresh_link(peer);
+            let before = self.peers[via].placed;
+            self.refresh_links(via.peer);
             if found {
-                return if copied { MainStep::Copy } else { MainStep::Packet(peer) };
-            } else if self.peers[peer as usize].link.placed == before {
+                return if copied { MainStep::Copy } else { MainStep::Packet(via) };
+            } else if self.peers[via].placed == before {
                 break;
             }
         }
@@ -193,7 +206,7 @@ impl Core {
     /// Adds jobs from one lane's queue while they fit, and delay nothing more urgent.
     fn fill(&mut self, filling: &mut Filling<'_>, slices: bool) {
         let mut first = None;
-        while let Some((work, job)) = self.peers[filling.peer as usize].queues[filling.lane as usize].pick() {
+        while let Some((work, job)) = self.peers[filling.via].queues[filling.lane as usize].pick() {
             if first.is_some_and(|first| job.class.urgency < first) {
                 break;
             }
@@ -214,49 +227,8 @@ impl Core {
         *filling.now.get_or_insert_with(|| self.now())
     }
 
-    /// Whether the pause and the window let a tight job put `bytes` on a main lane.
-    pub(super) fn admits(&mut self, filling: &mut Filling<'_>, job: &Job, bytes: usize) -> bool {
-        let now = self.time_of(filling);
-        let link = &mut self.peers[filling.peer as usize].link;
-        let rail = &mut self.rails[link.rail()];
-        // What is not marked yet is in flight all the same.
-        match rail.admit(Way::Out, job, bytes, Some((filling.peer, link.unmarked + filling.tight + bytes)), now) {
-            Admission::Open => true,
-            Admission::Full(_) => false,
-            Admission::Stalled => {
-                link.parked = true;
-                false
-            }
-        }
-    }
-
-    /// Asks to be told of the packet's arrival, once there is a batch of tight bytes to be told of.
-    fn mark(&mut self, filling: &mut Filling<'_>) {
-        if filling.tight == 0 {
-            return;
-        }
-        let now = self.time_of(filling);
-        let link = &mut self.peers[filling.peer as usize].link;
-        let window = self.rails[link.rail()].window(Way::Out);
-        link.unmarked += filling.tight;
-        if link.unmarked >= window.batch(filling.peer) {
-            let bytes = std::mem::take(&mut link.unmarked);
-            window.put(filling.peer, bytes, now);
-            Record::from(Mark { bytes: bytes as u64 }).write(&mut filling.packet.head);
-            filling.packet.needs_answer = true;
-        }
-    }
-
-    pub(super) fn handle_seen(&mut self, peer: PeerId, bytes: usize) {
-        let (now, link) = (self.now(), &mut self.peers[peer as usize].link);
-        self.rails[link.rail()].window(Way::Out).take(peer, bytes, now);
-        if std::mem::take(&mut link.parked) {
-            self.refresh_link(peer);
-        }
-    }
-
     fn serve_envelope(&mut self, filling: &mut Filling<'_>, index: u32, job: &Job) -> Served {
-        let (peer, lane) = (filling.peer, filling.lane);
+        let (Via { peer, link }, lane) = (filling.via, filling.lane);
         let state = &self.peers[peer as usize];
         let (&send, class) = state.streams[index as usize].head().expect("a stream with a job has a head");
         let route = state.route_of(&self.flows, index, &send, &class);
@@ -264,10 +236,10 @@ impl Core {
         let eager = route.eager && allowance.covers(send.len);
         let tight = lane == Lane::Main && state.is_tight(self.flows.ceiling(), label, class.standing());
         let bytes = if eager { Eager::OVERHEAD + send.len } else { Record::MAX_LEN };
-        let room = if tight { self.rails[state.link.rail()].slice(Way::Out, true, false) } else { usize::MAX };
+        let room = if tight { self.rails[state.links[link].rail()].slice(Way::Out, true, false) } else { usize::MAX };
 
-        if route.lane != lane {
-            // A ceiling or the credit has changed since the job was placed.
+        if (route.link, route.lane) != (link, lane) {
+            // A ceiling, the credit or the quickest link has changed since the job was placed.
         } else if allowance.envelopes == 0 || (route.eager && !eager && !allowance.dry) {
             let state = &mut self.peers[peer as usize];
             state.streams[index as usize].lacks_credit = Some(lane);
@@ -285,10 +257,10 @@ impl Core {
             let seq = stream.take_seq();
             stream.pop();
             if lane == Lane::Main {
-                stream.last_main_packet = state.link.main_packets + 1;
+                (stream.last_main_packet, stream.last_main_link) = (state.links[link].main_packets + 1, link);
             }
             state.allowances[lane as usize].spend(if eager { send.len } else { 0 });
-            state.queues[lane as usize].charge(job, bytes);
+            state.links[link].queues[lane as usize].charge(job, bytes);
             filling.bytes += bytes;
             filling.tight += if tight { bytes } else { 0 };
             let request = send.request.expect("a stream's head is not cancelled");
@@ -327,21 +299,21 @@ impl Core {
         }
         request.stage = Stage::Flushing;
         filling.packet.completes.push(id);
-        self.peers[filling.peer as usize].sends -= 1;
+        self.peers[filling.via.peer as usize].sends -= 1;
         if let Some(now) = filling.now {
             self.flows[request.flow].pace(Way::Out, len, now);
         }
     }
 
     /// The driver has the whole of a packet. Leaves the packet empty.
-    pub fn handle_sent(&mut self, peer: PeerId, lane: Lane, packet: &mut Packet) {
+    pub fn handle_sent(&mut self, via: Via, lane: Lane, packet: &mut Packet) {
         packet.head.clear();
         packet.needs_answer = false;
         self.complete_flushed(packet);
         if let Some(slice) = packet.slice.take() {
             self.handle_moved(slice.of, slice.len);
         }
-        self.free_lane(peer, lane);
+        self.free_lane(via, lane);
     }
 
     fn complete_flushed(&mut self, packet: &mut Packet) {
@@ -350,26 +322,26 @@ impl Core {
         }
     }
 
-    fn take_lane(&mut self, peer: PeerId, lane: Lane) {
-        self.peers[peer as usize].link.busy[lane as usize] = true;
+    fn take_lane(&mut self, via: Via, lane: Lane) {
+        self.peers[via].busy[lane as usize] = true;
         self.busy_lanes += 1;
     }
 
-    pub(super) fn free_lane(&mut self, peer: PeerId, lane: Lane) {
+    pub(super) fn free_lane(&mut self, via: Via, lane: Lane) {
         self.busy_lanes -= 1;
-        let link = &mut self.peers[peer as usize].link;
+        let link = &mut self.peers[via];
         link.busy[lane as usize] = false;
         if lane == Lane::Main {
             link.parked = false;
             link.main_packets += 1;
         }
-        self.refresh_link(peer);
+        self.refresh_links(via.peer);
     }
 }
 
 impl<'a> Filling<'a> {
-    fn new(packet: &'a mut Packet, peer: PeerId, lane: Lane) -> Filling<'a> {
-        Filling { packet, peer, lane, now: None, bytes: 0, tight: 0, copied: false }
+    fn new(packet: &'a mut Packet, via: Via, lane: Lane) -> Filling<'a> {
+        Filling { packet, via, lane, now: None, bytes: 0, tight: 0, loose: 0, copied: false }
     }
 
     /// Whether a record of `bytes` fits, with a mark after it. The first always does; others must stay within `room`.

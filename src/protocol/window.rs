@@ -1,7 +1,9 @@
 //! The bound on a rail's tight bytes in flight, in one direction.
 //!
 //! Bytes in a ring, a socket or a switch cannot be overtaken, so the window is kept near the least that keeps the rail
-//! busy: its best recent rate times a link's shortest round trip, with a margin by which it finds out about more.
+//! busy: its best recent rate times a link's shortest round trip, with a margin by which it finds out about more. The
+//! rate starts from the links' forecasts. It has its own samples too, one each round trip, since it must cover all the
+//! rail's links together, and a forecast sees only what the window has let through.
 
 use std::ops::RangeInclusive;
 
@@ -57,6 +59,8 @@ pub(crate) struct Window {
     bandwidth: f64,
     in_flight: usize,
     arrived: u64,
+    /// What had arrived at the last forecast.
+    followed: u64,
     times_full: u64,
     /// No peer's bytes can lapse before this.
     next_lapse: Time,
@@ -69,6 +73,8 @@ struct Share {
     counted: usize,
     /// In flight, but overdue, and no longer held against the other peers.
     lapsed: usize,
+    /// The peer's links on other rails, by which its bytes may also come.
+    further_links: usize,
     heard_at: Time,
     best_round_trip: Option<Time>,
     probe: Option<Probe>,
@@ -91,6 +97,7 @@ impl Window {
             bandwidth: 0.0,
             in_flight: 0,
             arrived: 0,
+            followed: 0,
             times_full: 0,
             next_lapse: 0,
             shares: FxHashMap::default(),
@@ -100,6 +107,21 @@ impl Window {
     /// Bytes per second, if measured.
     pub fn bandwidth(&self) -> Option<f64> {
         (self.bandwidth > 0.0).then_some(self.bandwidth)
+    }
+
+    /// Takes in the bandwidth that one link is expected to have. That is all there is to go by while traffic is loose.
+    pub fn follow(&mut self, bandwidth: f64) {
+        let was_in_use = std::mem::replace(&mut self.followed, self.arrived) != self.arrived;
+        self.bandwidth = if was_in_use { self.bandwidth.max(bandwidth) } else { bandwidth };
+    }
+
+    /// Makes room for a peer whose grants here are served on this many links, each under its sender's own window.
+    pub fn widen(&mut self, peer: PeerId, links: usize) {
+        self.shares.entry(peer).or_default().further_links = links - 1;
+    }
+
+    pub fn in_flight(&self) -> usize {
+        self.in_flight
     }
 
     /// The size of a tight slice.
@@ -126,10 +148,11 @@ impl Window {
 
     /// Whether `bytes` more may be in flight with `peer`.
     pub fn admit(&mut self, peer: PeerId, bytes: usize, margin: Margin, now: Time) -> Admission {
+        let size = self.size(peer) * self.shares.get(&peer).map_or(1, |share| 1 + share.further_links);
         let limit = match margin {
-            Margin::None => self.size(peer),
-            Margin::Urgent => self.size(peer) + self.batch(peer),
-            Margin::Owed | Margin::Any => self.size(peer) + 2 * self.batch(peer),
+            Margin::None => size,
+            Margin::Urgent => size + self.batch(peer),
+            Margin::Owed | Margin::Any => size + 2 * self.batch(peer),
         };
         let fits = |in_flight: usize| in_flight == 0 || in_flight + bytes <= limit;
         if !fits(self.in_flight) && now >= self.next_lapse {

@@ -6,13 +6,14 @@ use bytemuck::{Pod, Zeroable};
 use stratos_drivers::{Reader, RegionKey};
 use stratos_strategies::{Class, PolicyId, Urgency};
 
+use super::MAX_LINKS;
 use crate::Copying;
 
 #[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
 compile_error!("Stratos needs a 64-bit, little-endian processor");
 
 /// Both ends of a link must have the same.
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 
 /// Something that no correct peer sends. It ends the link.
 #[derive(Clone, Copy, Debug)]
@@ -99,8 +100,8 @@ records! {
     3 => Grant { id: u64, upto: u64, end: u64, flags: u8, key: RegionKey, terms: WireTerms }
     /// The frame's payload belongs at `offset`.
     4 => Slice { id: u64, offset: u64 }
-    /// The sender has written `len` more bytes to the receiver's region.
-    5 => Pushed { id: u64, len: u64 }
+    /// The sender has written `len` more bytes to the receiver's region on that link.
+    5 => Pushed { id: u64, len: u64, link: u8 }
     /// Answers a grant that asked to pull: the sender's region, if `exposed` is not 0.
     6 => Offer { id: u64, exposed: u8, key: RegionKey }
     /// The receiver has finished with the sender's region.
@@ -114,15 +115,25 @@ records! {
     /// More credit for a lane. `dry` says that no more bytes will come for now, so the sender should not wait for any.
     11 => Credit { lane: u8, dry: u8, bytes: u32, envelopes: u32 }
     /// Asks for a `Seen` once this frame has arrived.
-    12 => Mark { bytes: u64 }
+    12 => Mark { tight: u32, loose: u32 }
     /// Marked bytes have left the main lane.
-    13 => Seen { bytes: u64 }
+    13 => Seen { tight: u32, loose: u32 }
     /// The highest QoS that is open at the sender.
     14 => Announce { flags: u8, urgency: u8, priority: i32, flow: u32 }
-    /// The last record on a lane of a session that closes.
-    15 => Goodbye {}
+    /// The last record on a lane of a session that closes, on each of this many links.
+    15 => Goodbye { links: u8 }
     /// A request on the collectives' channel.
     17 => CollectiveRequest { request: Request }
+    /// The receiver's region on another link than the request's. Comes before the first grant.
+    18 => Region { id: u64, link: u8, key: RegionKey }
+    /// Asks for a `Pong` on this link.
+    19 => Ping {}
+    /// No payload had come on this link for `quiet` nanoseconds before the ping.
+    20 => Pong { quiet: u32 }
+    /// This link has delivered so many bytes in so much time, while it had more to deliver.
+    21 => Rate { bytes: u64, nanos: u64 }
+    /// A message that had the links to itself took this long from its match to its last byte.
+    22 => Took { bytes: u64, nanos: u64 }
 }
 
 impl Record {
@@ -157,6 +168,8 @@ pub(crate) struct Terms {
     pub capped: bool,
     /// This end's buffer is in segments, so it cannot be a region.
     pub segmented: bool,
+    /// The link to which this end has pinned the message.
+    pub pin: Option<u8>,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -179,6 +192,21 @@ pub(crate) fn flag(bit: u8, set: bool) -> u8 {
     if set { bit } else { 0 }
 }
 
+/// A pin is the bits from this one up, in the flags of terms and of a grant: 0, or 1 more than the link's number.
+const PIN_SHIFT: u32 = 3;
+
+pub(crate) fn pin_flags(pin: Option<u8>) -> u8 {
+    pin.map_or(0, |link| (link + 1) << PIN_SHIFT)
+}
+
+pub(crate) fn read_pin(flags: u8) -> Result<Option<u8>, Violation> {
+    (flags >> PIN_SHIFT).checked_sub(1).map(read_link).transpose()
+}
+
+pub(crate) fn read_link(link: u8) -> Result<u8, Violation> {
+    if usize::from(link) < MAX_LINKS { Ok(link) } else { Err(MALFORMED) }
+}
+
 pub(crate) fn read_urgency(byte: u8) -> Result<Urgency, Violation> {
     [Urgency::Low, Urgency::Normal, Urgency::Urgent].get(usize::from(byte)).copied().ok_or(MALFORMED)
 }
@@ -191,7 +219,8 @@ impl From<Terms> for WireTerms {
             copying: terms.copying as u8,
             flags: flag(HAS_PRIORITY, terms.priority.is_some())
                 | flag(CAPPED, terms.capped)
-                | flag(SEGMENTED, terms.segmented),
+                | flag(SEGMENTED, terms.segmented)
+                | pin_flags(terms.pin),
             weight: terms.class.weight,
             priority: terms.priority.unwrap_or(0),
             rank: terms.class.rank,
@@ -212,6 +241,7 @@ impl TryFrom<WireTerms> for Terms {
                 .ok_or(MALFORMED)?,
             capped: wire.flags & CAPPED != 0,
             segmented: wire.flags & SEGMENTED != 0,
+            pin: read_pin(wire.flags)?,
         })
     }
 }

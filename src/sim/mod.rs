@@ -137,6 +137,16 @@ impl Cluster {
         lanes.iter().for_each(|&lane| self.world.network.set_stalled(from, to, lane, stalled));
     }
 
+    /// Sets the speed of a rail's ports from now on, in bytes per second. It panics if there is no such rail.
+    pub fn set_bandwidth(&self, rail: usize, bytes_per_second: u64) {
+        self.world.network.set_bandwidth(rail, bytes_per_second);
+    }
+
+    /// Breaks the link between two ranks on one rail, if they have one. What is in flight on it is lost.
+    pub fn cut(&self, ranks: [usize; 2], rail: usize) {
+        self.world.network.cut(ranks, rail);
+    }
+
     /// Starts what [`Session::close`] does, without waiting. It goes on as the cluster runs, with no time limit.
     pub fn start_close(&self, rank: usize) {
         self.world.start_close(rank, &mut self.sessions[rank].shared.lock());

@@ -1,6 +1,6 @@
 //! A simulated network, in virtual time.
 //!
-//! Every node has one port on a switch. A frame waits its turn at the sender's port, crosses in the model's latency,
+//! Every node has one port on the switch of each rail. A frame waits its turn at the sender's port, crosses in the model's latency,
 //! and waits its turn at the receiver's port. Ports are first come, first served, whatever the lane: as in a real card,
 //! bytes that have been handed over cannot be overtaken. Time moves only in [`Network::advance_to`].
 
@@ -57,6 +57,16 @@ impl Network {
         self.0.lock().set_stalled(from, to, lane, stalled);
     }
 
+    /// Sets the speed of a rail's ports, for what they are given from now on.
+    pub fn set_bandwidth(&self, rail: usize, bytes_per_second: u64) {
+        self.0.lock().model.wires[rail].bandwidth = bytes_per_second.max(1);
+    }
+
+    /// Breaks the link between two nodes on one rail, if they have one. What is in flight on it is lost.
+    pub fn cut(&self, nodes: [usize; 2], rail: usize) {
+        self.0.lock().cut(nodes, rail);
+    }
+
     /// Takes one of the nodes whose drivers have had something new to report, so that the others need no polling.
     pub fn pop_stirred(&self) -> Option<usize> {
         self.0.lock().stirred.pop_first()
@@ -84,23 +94,31 @@ impl Driver for Sim {
     }
 
     fn routes(&self, address: &str) -> Vec<String> {
-        vec![address.into()]
+        vec![format!("{address},0")]
+    }
+
+    fn other_routes(&self, address: &str, _taken: &str) -> Vec<String> {
+        (1..self.network.0.lock().model.wires.len()).map(|rail| format!("{address},{rail}")).collect()
+    }
+
+    fn rails(&self) -> Vec<String> {
+        (0..self.network.0.lock().model.wires.len()).map(|rail| format!("sim{rail}")).collect()
     }
 
     fn dial(&mut self, route: &str) -> io::Result<LinkId> {
-        let link = route.parse().ok().and_then(|to| self.network.0.lock().connect(self.node, to));
+        let ends = route.split_once(',').and_then(|(to, rail)| to.parse().ok().zip(rail.parse().ok()));
+        let link = ends.and_then(|(to, rail)| self.network.0.lock().connect(self.node, to, rail));
         link.ok_or_else(|| io::ErrorKind::ConnectionRefused.into())
     }
 
     fn poll(&mut self, _effort: Effort, events: &mut Events) {
-        let mut world = self.network.0.lock();
-        let (profile, has_regions) = (world.model.profile(), world.model.regions);
-        let node = &mut world.nodes[self.node];
+        let World { model, nodes, ends, .. } = &mut *self.network.0.lock();
+        let (node, has_regions) = (&mut nodes[self.node], model.regions);
         events.ready.append(&mut node.ready);
         for id in node.opened.drain(..) {
             let (network, end) = (&self.network, node.ends[id]);
             let link = Link {
-                profile: profile.clone(),
+                profile: model.profile(ends[end].rail),
                 senders: Lane::BOTH.map(|lane| Box::new(lanes::SimSender::new(network.clone(), end, lane)) as _),
                 receivers: Lane::BOTH.map(|lane| Box::new(lanes::SimReceiver::new(network.clone(), end, lane)) as _),
                 regions: has_regions.then(|| Box::new(regions::SimRegions { network: network.clone(), end }) as _),

@@ -10,8 +10,8 @@ use crate::Profile;
 /// in a window of 32 KiB, and its loose slices are 64 KiB.
 #[derive(Clone, Debug)]
 pub struct Model {
-    pub(super) latency: u64,
-    bandwidth: u64,
+    /// By rail.
+    pub(super) wires: Vec<Wire>,
     pub(super) queue: usize,
     pub(super) cpu_bound: bool,
     pub(super) regions: bool,
@@ -19,11 +19,24 @@ pub struct Model {
     gather: u64,
 }
 
+/// One rail's figures, in nanoseconds and in bytes per second.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Wire {
+    pub latency: u64,
+    pub bandwidth: u64,
+}
+
+impl Wire {
+    /// The nanoseconds for which `bytes` occupy a port.
+    pub fn duration(self, bytes: usize) -> u64 {
+        (bytes as u64 * 1_000_000_000).div_ceil(self.bandwidth)
+    }
+}
+
 impl Default for Model {
     fn default() -> Model {
         Model {
-            latency: 5_000,
-            bandwidth: 1_000_000_000,
+            wires: vec![Wire { latency: 5_000, bandwidth: 1_000_000_000 }],
             queue: 128 * 1024,
             cpu_bound: false,
             regions: false,
@@ -34,14 +47,22 @@ impl Default for Model {
 }
 
 impl Model {
-    /// Sets the time that a byte takes from one port to another.
-    pub fn latency(self, latency: Duration) -> Model {
-        Model { latency: latency.as_nanos() as u64, ..self }
+    /// Sets the time that a byte takes from one port to another, on the first rail.
+    pub fn latency(mut self, latency: Duration) -> Model {
+        self.wires[0].latency = latency.as_nanos() as u64;
+        self
     }
 
-    /// Sets the speed of a port in each direction, in bytes per second. 0 counts as 1.
-    pub fn bandwidth(self, bytes_per_second: u64) -> Model {
-        Model { bandwidth: bytes_per_second.max(1), ..self }
+    /// Sets the speed of a port of the first rail in each direction, in bytes per second. 0 counts as 1.
+    pub fn bandwidth(mut self, bytes_per_second: u64) -> Model {
+        self.wires[0].bandwidth = bytes_per_second.max(1);
+        self
+    }
+
+    /// Gives every node a port on one more switch. The rails are named `sim0`, `sim1` and so on.
+    pub fn add_rail(mut self, latency: Duration, bytes_per_second: u64) -> Model {
+        self.wires.push(Wire { latency: latency.as_nanos() as u64, bandwidth: bytes_per_second.max(1) });
+        self
     }
 
     /// Sets the bytes sent and not yet read at which a lane is full. Less than 1 KiB counts as that much.
@@ -69,23 +90,18 @@ impl Model {
         Model { gather: time.as_nanos() as u64, ..self }
     }
 
-    /// The nanoseconds for which `bytes` occupy a port.
-    pub(super) fn duration(&self, bytes: usize) -> u64 {
-        (bytes as u64 * 1_000_000_000).div_ceil(self.bandwidth)
-    }
-
-    pub(super) fn profile(&self) -> Profile {
+    pub(super) fn profile(&self, rail: usize) -> Profile {
         const KIB: usize = 1024;
         Profile {
-            rail: 0,
+            rail: rail as u8,
             cpu_bound: self.cpu_bound,
             inline: self.gather == 0,
             eager_limit: 8 * KIB,
             loose_slice: 64 * KIB,
             tight_slice: 8 * KIB..=if self.measured { 64 * KIB } else { 8 * KIB },
             window: if self.measured { 16 * KIB..=16 * KIB * KIB } else { 32 * KIB..=32 * KIB },
-            bandwidth: if self.measured { 1e8 } else { self.bandwidth as f64 },
-            round_trip: 4 * self.latency,
+            bandwidth: if self.measured { 1e8 } else { self.wires[rail].bandwidth as f64 },
+            round_trip: 4 * self.wires[rail].latency,
             gather: self.gather,
             regions_from: 32 * KIB,
             region_slice: 64 * KIB,

@@ -17,6 +17,8 @@ pub struct Transit {
     pub from: usize,
     /// The node that they go to.
     pub to: usize,
+    /// The rail that they take, from 0.
+    pub rail: usize,
     /// Whether they take the express lane.
     pub express: bool,
     /// Bytes of control and of eager messages. 0 for a copy between regions.
@@ -34,8 +36,8 @@ pub(super) struct Node {
     pub ends: Vec<EndId>,
     pub opened: Vec<LinkId>,
     pub ready: Vec<(LinkId, Ready)>,
-    /// When each port is next free: outgoing, then incoming.
-    free_at: [u64; 2],
+    /// By rail, when each port is next free: outgoing, then incoming.
+    free_at: Vec<[u64; 2]>,
     removed: bool,
 }
 
@@ -43,7 +45,9 @@ pub(super) struct Node {
 pub(super) struct End {
     node: usize,
     id: LinkId,
+    pub rail: usize,
     pub closed: bool,
+    is_cut: bool,
     /// By lane: frames that have arrived, where `None` is the lane's end.
     pub inbox: [VecDeque<Option<Packet>>; 2],
     /// By lane: bytes sent from here and not yet read.
@@ -94,7 +98,7 @@ impl World {
     }
 
     pub fn add_node(&mut self) -> usize {
-        self.nodes.push(Node::default());
+        self.nodes.push(Node { free_at: vec![[0; 2]; self.model.wires.len()], ..Node::default() });
         self.nodes.len() - 1
     }
 
@@ -103,14 +107,14 @@ impl World {
         (0..self.nodes[node].ends.len()).for_each(|id| self.close(node, id));
     }
 
-    pub fn connect(&mut self, from: usize, to: usize) -> Option<LinkId> {
-        self.nodes.get(to).filter(|node| !node.removed)?;
+    pub fn connect(&mut self, from: usize, to: usize, rail: usize) -> Option<LinkId> {
+        self.nodes.get(to).filter(|node| !node.removed && rail < node.free_at.len())?;
         let [id, _] = [from, to].map(|node| {
             let id = self.nodes[node].ends.len();
             self.nodes[node].ends.push(self.ends.len());
             self.nodes[node].opened.push(id);
             self.stirred.insert(node);
-            self.ends.push(End { node, id, ..End::default() });
+            self.ends.push(End { node, id, rail, ..End::default() });
             id
         });
         Some(id)
@@ -123,6 +127,20 @@ impl World {
         if !std::mem::replace(&mut self.ends[end].closed, true) {
             self.ends[end].held = Default::default();
             Lane::BOTH.into_iter().for_each(|lane| self.launch(end, Cargo::Frame(lane, None)));
+        }
+    }
+
+    /// Has both ends of each link between two nodes on a rail read the end of their lanes, after what has come.
+    pub fn cut(&mut self, nodes: [usize; 2], rail: usize) {
+        for end in self.nodes[nodes[0]].ends.clone() {
+            if self.ends[end].rail == rail && self.ends[end ^ 1].node == nodes[1] {
+                self.flights.retain(|_, flight| flight.end | 1 != end | 1);
+                for (end, lane) in [end, end ^ 1].into_iter().flat_map(|end| Lane::BOTH.map(|lane| (end, lane))) {
+                    self.ends[end].is_cut = true;
+                    self.ends[end].inbox[lane as usize].push_back(None);
+                    self.signal(end, Ready::default().with_read(lane, true));
+                }
+            }
         }
     }
 
@@ -153,22 +171,25 @@ impl World {
             Cargo::Frame(lane, Some(packet)) => (end, *lane, packet.head.len(), packet.payload.len()),
             Cargo::Copy(copy) => (end ^ usize::from(copy.direction == Direction::Pull), Lane::Main, 0, copy.len),
         };
-        let (from, to) = (self.ends[source].node, self.ends[source ^ 1].node);
-        if self.stalls.contains(&(from, to, lane as usize)) {
+        let (from, to, rail) = (self.ends[source].node, self.ends[source ^ 1].node, self.ends[source].rail);
+        if self.ends[end].is_cut {
+            return;
+        } else if self.stalls.contains(&(from, to, lane as usize)) {
             return self.ends[source].held[lane as usize].push_back((end, cargo));
         }
         if head + payload > 0 {
             let express = lane == Lane::Express;
-            self.log.push(Transit { time: Duration::from_nanos(self.now), from, to, express, head, payload });
+            self.log.push(Transit { time: Duration::from_nanos(self.now), from, to, rail, express, head, payload });
         }
-        let duration = self.model.duration(head + payload);
-        let start = self.occupy(from, 0, duration) - duration;
-        self.schedule(start + self.model.latency, Flight { end, cargo, port_ahead: Some((to, duration)) });
+        let wire = self.model.wires[rail];
+        let duration = wire.duration(head + payload);
+        let start = self.occupy(from, rail, 0, duration) - duration;
+        self.schedule(start + wire.latency, Flight { end, cargo, port_ahead: Some((to, duration)) });
     }
 
     /// Books a port, and gives the time at which it is free again.
-    fn occupy(&mut self, node: usize, port: usize, duration: u64) -> u64 {
-        let free_at = &mut self.nodes[node].free_at[if self.model.cpu_bound { 0 } else { port }];
+    fn occupy(&mut self, node: usize, rail: usize, port: usize, duration: u64) -> u64 {
+        let free_at = &mut self.nodes[node].free_at[rail][if self.model.cpu_bound { 0 } else { port }];
         *free_at = self.now.max(*free_at) + duration;
         *free_at
     }
@@ -190,7 +211,7 @@ impl World {
                 (Some((node, duration)), cargo) => {
                     let late =
                         if let Cargo::Copy(_) = cargo { self.ends[flight.end].card.lateness(duration) } else { 0 };
-                    let time = self.occupy(node, 1, duration) + late;
+                    let time = self.occupy(node, self.ends[flight.end].rail, 1, duration) + late;
                     self.schedule(time, Flight { cargo, ..flight });
                 }
                 (None, Cargo::Frame(lane, packet)) => {

@@ -1,0 +1,186 @@
+//! The choice among a peer's links.
+//!
+//! Envelopes take the quickest. A payload has a job on every link, and each rail serves it when that rail has room, so
+//! slices follow the rails' real speeds even where the forecasts are wrong. The forecasts settle the end of a message,
+//! which should not wait for a slice on a slow link.
+
+use smallvec::SmallVec;
+use stratos_drivers::Lane;
+use stratos_strategies::{Job, SMALL_MESSAGE};
+
+use super::link::{Control, MAX_LINKS, Via};
+use super::rail::Way;
+use super::{Core, OutboundId, PeerId, Time};
+use crate::Event;
+
+/// The quickest link is the one that would deliver this many bytes first: about what an urgent message waits behind.
+const YARDSTICK: f64 = 2.0 * SMALL_MESSAGE as f64;
+
+/// Another link becomes the quickest once it needs at most this part of the time. Trades a little latency against
+/// changes for noise, each of which makes messages wait for those that they overtake.
+const CLEARLY_QUICKER: f64 = 0.8;
+
+/// A link has this many loose slices in flight, beyond twice its bandwidth × delay. Trades a rail that runs dry while
+/// either end is late against bytes that are bound to a link which turns out to be slow.
+const LOOSE_SLICES: usize = 4;
+
+/// A link whose bandwidth has not been measured for this long gets slices of long messages whatever its forecast, or it
+/// would never be found to have recovered.
+const STALE_AFTER: Time = 2_000_000_000;
+
+/// A link as the end of a message sees it.
+#[derive(Clone, Copy)]
+struct Outlook {
+    link: u8,
+    /// Seconds until a byte that it is given now would arrive.
+    wait: f64,
+    /// Bytes per second.
+    bandwidth: f64,
+}
+
+/// The time at which the links would finish `bytes` together, each taking what it can deliver by then.
+fn common_finish(links: &mut [Outlook], bytes: f64) -> f64 {
+    links.sort_by(|a, b| a.wait.total_cmp(&b.wait));
+    let (mut bandwidth, mut total, mut finish) = (0.0, bytes, f64::INFINITY);
+    for link in links.iter() {
+        if link.wait < finish {
+            bandwidth += link.bandwidth;
+            total += link.wait * link.bandwidth;
+            finish = total / bandwidth;
+        }
+    }
+    finish
+}
+
+impl Core {
+    /// Whether a further link to `via.peer` may open, with that number and on that rail.
+    pub fn has_room_for(&self, via: Via, rail: usize) -> bool {
+        let state = &self.peers[via.peer as usize];
+        state.is_linked() && state.links.open().all(|(link, other)| link != via.link && other.rail() != rail)
+    }
+
+    /// A link has passed its handshake.
+    pub fn handle_link_open(&mut self, via: Via, rail: usize, has_regions: bool) {
+        let (peer, profile) = (via.peer, &self.rails[rail].profile);
+        let state = &mut self.peers[peer as usize];
+        let link = state.links.add(via.link, &self.strategy);
+        (link.rail, link.name, link.has_regions) = (Some(rail), self.rails[rail].name, has_regions);
+        link.gauge.guess(profile);
+        state.inline = via.link == 0 && profile.inline && !self.closing;
+        state.highest = state.highest.max(self.rails[rail].highest);
+        self.open_links += 1;
+        if via.link == 0 {
+            state.eager_limit = profile.eager_limit;
+            self.linked_peers += 1;
+            self.arrivals += 1;
+            if self.flows.ceiling().is_open() {
+                self.push_control(via, Lane::Express, Control::Announce);
+            }
+            self.publish(Event::Joined { peer: self.peer_handle(peer) });
+        } else {
+            self.take_up_further_link(peer, rail);
+        }
+        for stream in 0..self.peers[peer as usize].streams.len() {
+            self.refresh_stream(peer, stream as u32);
+        }
+        self.refresh_links(peer);
+    }
+
+    fn take_up_further_link(&mut self, peer: PeerId, rail: usize) {
+        let state = &mut self.peers[peer as usize];
+        state.sizes.forget();
+        let count = state.links.open().count();
+        for (_, link) in state.links.open() {
+            self.rails[link.rail()].window(Way::In).widen(peer, count);
+        }
+        if state.ceiling.standing() > self.rails[rail].highest {
+            self.find_highest(rail);
+        }
+        let sends: Vec<_> = self.outbound.iter().filter(|(_, each)| each.via.peer == peer).map(|(id, _)| id).collect();
+        for id in sends {
+            match self.flows[self.outbound[id].flow].rail() {
+                Some(_) => self.reclassify_outbound(id),
+                None => self.refresh_outbound(id),
+            }
+        }
+        for id in self.peers[peer as usize].inbound.values().copied().collect::<Vec<_>>() {
+            if self.inbound[id].transfer().is_some_and(|transfer| self.flows[transfer.flow].rail().is_some()) {
+                self.reclassify_inbound(id);
+            }
+        }
+        self.ping_links(peer);
+    }
+
+    /// Takes up new forecasts for a peer's links.
+    pub(super) fn choose_quickest(&mut self, peer: PeerId) {
+        let state = &mut self.peers[peer as usize];
+        let time = |link: u8| state.links[link].gauge.latency() + YARDSTICK / state.links[link].gauge.bandwidth();
+        let known = state.links.open().filter(|(_, link)| link.gauge.knows_latency()).map(|(link, _)| link);
+        let best = known.min_by(|&a, &b| time(a).total_cmp(&time(b)));
+        let present = &state.links[state.quickest].gauge;
+        if let Some(best) =
+            best.filter(|&best| present.knows_latency() && time(best) <= CLEARLY_QUICKER * time(state.quickest))
+        {
+            state.quickest = best;
+        }
+    }
+
+    /// Whether a link may be given another loose slice before it hears of earlier ones.
+    pub(super) fn has_room_for_loose(&self, via: Via, slice: usize) -> bool {
+        let link = &self.peers[via];
+        let round_trip = link.gauge.bandwidth() * 2.0 * link.gauge.latency();
+        (link.loose as f64) < 2.0 * round_trip + (LOOSE_SLICES * slice) as f64
+    }
+
+    /// How much of a payload a link should take now, if it would take `slice`; or `None`, to leave it to the others.
+    pub(super) fn part_for(&self, via: Via, id: OutboundId, job: &Job, slice: usize, now: Time) -> Option<usize> {
+        let (links, outbound) = (&self.peers[via.peer as usize].links, &self.outbound[id]);
+        let (link, left, urgent) = (&links[via.link], outbound.left(), job.class.is_urgent());
+        // With other work waiting, a link that held back would only leave that to the same fast links.
+        let has_other_work = link.shunned.is_some() || (link.queues[Lane::Main as usize].len() > 1 && !urgent);
+        let is_stale = link.gauge.measured_at.is_none_or(|then| now > then + STALE_AFTER);
+        if has_other_work || (is_stale && !urgent && left > LOOSE_SLICES * slice.max(self.loose_slice(via, false))) {
+            return Some(slice);
+        }
+        let takers =
+            links.open().filter(|&(link, state)| links.allows(outbound.pin(), link) && state.shunned != Some(id));
+        let mut outlooks: SmallVec<[Outlook; MAX_LINKS]> = SmallVec::new();
+        outlooks.extend(takers.map(|(link, state)| {
+            let ahead = state.loose + state.unmarked + self.rails[state.rail()].windows[Way::Out as usize].in_flight();
+            let bandwidth = state.gauge.bandwidth();
+            Outlook { link, wait: state.gauge.latency() + ahead as f64 / bandwidth, bandwidth }
+        }));
+        let finish = common_finish(&mut outlooks, left as f64);
+        let part = |of: &Outlook| (finish - of.wait) * of.bandwidth;
+        let own = outlooks.iter().find(|of| of.link == via.link).map_or(0.0, part);
+        // A part shorter than a tight slice is not worth a frame of its own.
+        let least = self.rails[link.rail()].windows[Way::Out as usize].slice();
+        if own < least as f64 && outlooks.iter().any(|other| other.link != via.link && part(other) > own) {
+            return None;
+        }
+        let own = least.max(own as usize);
+        Some(slice.min(if left < own.saturating_add(least) { left } else { own }))
+    }
+
+    /// Lets a peer's links think again about the payloads that they have left to others.
+    pub(super) fn reconsider(&mut self, peer: PeerId) {
+        for link in self.peers[peer as usize].links.numbers() {
+            if let Some(id) = self.peers[Via { peer, link }].shunned.take() {
+                self.refresh_outbound(id);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[ntest::timeout(10_000)]
+    fn a_link_joins_in_only_if_it_can_deliver_before_the_others_finish() {
+        let link = |wait, bandwidth| Outlook { link: 0, wait, bandwidth };
+        let finish = |bytes| common_finish(&mut [link(5.0, 1.0), link(1.0, 3.0)], bytes);
+        assert_eq!([finish(6.0), finish(12.0), finish(16.0)], [3.0, 5.0, 6.0]);
+    }
+}
