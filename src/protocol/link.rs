@@ -14,7 +14,7 @@ use super::forecast::{Gauge, Run};
 use super::peer::PeerState;
 use super::rail::RailName;
 use super::wire::Record;
-use super::{Core, OutboundId, PeerId, RequestId};
+use super::{Core, OutboundId, PeerId, RequestId, Time};
 
 /// The most links to one peer.
 pub(crate) const MAX_LINKS: usize = 4;
@@ -77,6 +77,8 @@ pub(super) struct LinkState {
     pub unmarked: usize,
     /// Loose bytes in flight. Those in frames are followed only while the peer has several links.
     pub loose: usize,
+    /// When the oldest bytes in flight, loose or tight, are taken to have begun to leave.
+    pub leaving_since: Time,
     /// A payload whose last bytes it leaves to the other links, until more is known.
     pub shunned: Option<OutboundId>,
     pub heard_goodbye: [bool; 2],
@@ -101,6 +103,7 @@ impl LinkState {
             parked: false,
             unmarked: 0,
             loose: 0,
+            leaving_since: 0,
             shunned: None,
             heard_goodbye: [false; 2],
             bytes_sent: 0,

@@ -2,12 +2,12 @@
 
 use stratos_strategies::Job;
 
-use super::Core;
 use super::link::Via;
 use super::rail::Way;
 use super::transmit::Filling;
 use super::window::Admission;
 use super::wire::{Mark, Record};
+use super::{Core, Time};
 
 impl Core {
     /// Whether the pause and the window let a tight job put `bytes` on a main lane.
@@ -52,6 +52,7 @@ impl Core {
             self.rails[link.rail()].window(Way::Out).take(via.peer, tight, now);
         }
         link.loose = link.loose.saturating_sub(loose);
+        link.leaving_since = now.saturating_sub((2e9 * link.gauge.latency()) as Time);
         if std::mem::take(&mut link.parked) || self.peers[via.peer as usize].links.are_several() {
             self.reconsider(via.peer);
             self.refresh_links(via.peer);

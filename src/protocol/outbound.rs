@@ -284,6 +284,9 @@ impl Core {
             self.flows[flow].pace(Way::Out, len, now);
         }
         let followed = Followed { tight: if tight { len } else { 0 }, loose: if loose { len } else { 0 } };
+        if spread && self.bytes_ahead(via) == 0 {
+            self.peers[via].leaving_since = self.time_of(filling);
+        }
         let link = &mut self.peers[via];
         link.queues[filling.lane as usize].charge(job, len);
         link.loose += followed.loose;

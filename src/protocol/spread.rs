@@ -24,9 +24,10 @@ const CLEARLY_QUICKER: f64 = 0.8;
 /// either end is late against bytes that are bound to a link which turns out to be slow.
 const LOOSE_SLICES: usize = 4;
 
-/// A link whose bandwidth has not been measured for this long gets slices of long messages whatever its forecast, or it
-/// would never be found to have recovered.
+/// A link whose bandwidth has not been measured for this long gets two slices at a time of messages this long, whatever
+/// its forecast. Trades their delay against the time until a link is found to have recovered.
 const STALE_AFTER: Time = 2_000_000_000;
+const TRIAL_MESSAGE: usize = 1024 * 1024;
 
 /// A link as the end of a message sees it.
 #[derive(Clone, Copy)]
@@ -132,34 +133,44 @@ impl Core {
         (link.loose as f64) < 2.0 * round_trip + (LOOSE_SLICES * slice) as f64
     }
 
+    /// The bytes in flight that a slice on this link would follow.
+    pub(super) fn bytes_ahead(&self, via: Via) -> usize {
+        let link = &self.peers[via];
+        link.loose + link.unmarked + self.rails[link.rail()].windows[Way::Out as usize].in_flight()
+    }
+
+    fn outlook(&self, via: Via, now: Time) -> Outlook {
+        let (link, ahead) = (&self.peers[via], self.bytes_ahead(via));
+        let (latency, bandwidth) = (link.gauge.latency(), link.gauge.bandwidth());
+        let to_leave = ahead as f64 / bandwidth - now.saturating_sub(link.leaving_since) as f64 * 1e-9;
+        // Bytes that are overdue are expected to take as long again.
+        let overdue = if link.loose > 0 { -to_leave - 2.0 * latency } else { 0.0 };
+        Outlook { link: via.link, wait: latency + to_leave.max(overdue).max(0.0), bandwidth }
+    }
+
     /// How much of a payload a link should take now, if it would take `slice`; or `None`, to leave it to the others.
     pub(super) fn part_for(&self, via: Via, id: OutboundId, job: &Job, slice: usize, now: Time) -> Option<usize> {
         let (links, outbound) = (&self.peers[via.peer as usize].links, &self.outbound[id]);
         let (link, left, urgent) = (&links[via.link], outbound.left(), job.class.is_urgent());
-        // With other work waiting, a link that held back would only leave that to the same fast links.
-        let has_other_work = link.shunned.is_some() || (link.queues[Lane::Main as usize].len() > 1 && !urgent);
-        let is_stale = link.gauge.measured_at.is_none_or(|then| now > then + STALE_AFTER);
-        if has_other_work || (is_stale && !urgent && left > LOOSE_SLICES * slice.max(self.loose_slice(via, false))) {
+        // With other work waiting, a link that held back would only leave more of that to the others.
+        if link.shunned.is_some() || (link.queues[Lane::Main as usize].len() > 1 && !urgent) {
             return Some(slice);
         }
         let takers =
-            links.open().filter(|&(link, state)| links.allows(outbound.pin(), link) && state.shunned != Some(id));
-        let mut outlooks: SmallVec<[Outlook; MAX_LINKS]> = SmallVec::new();
-        outlooks.extend(takers.map(|(link, state)| {
-            let ahead = state.loose + state.unmarked + self.rails[state.rail()].windows[Way::Out as usize].in_flight();
-            let bandwidth = state.gauge.bandwidth();
-            Outlook { link, wait: state.gauge.latency() + ahead as f64 / bandwidth, bandwidth }
-        }));
+            links.numbers().filter(|&link| links.allows(outbound.pin(), link) && links[link].shunned != Some(id));
+        let mut outlooks: SmallVec<[_; MAX_LINKS]> =
+            takers.map(|link| self.outlook(Via { link, ..via }, now)).collect();
         let finish = common_finish(&mut outlooks, left as f64);
         let part = |of: &Outlook| (finish - of.wait) * of.bandwidth;
         let own = outlooks.iter().find(|of| of.link == via.link).map_or(0.0, part);
         // A part shorter than a tight slice is not worth a frame of its own.
         let least = self.rails[link.rail()].windows[Way::Out as usize].slice();
-        if own < least as f64 && outlooks.iter().any(|other| other.link != via.link && part(other) > own) {
-            return None;
+        if own >= least as f64 || outlooks.iter().all(|other| other.link == via.link || part(other) <= own) {
+            let own = least.max(own as usize);
+            return Some(slice.min(if left < own.saturating_add(least) { left } else { own }));
         }
-        let own = least.max(own as usize);
-        Some(slice.min(if left < own.saturating_add(least) { left } else { own }))
+        let is_stale = link.gauge.measured_at.is_none_or(|then| now > then + STALE_AFTER);
+        (is_stale && !urgent && left >= TRIAL_MESSAGE && link.loose < 2 * slice).then_some(slice)
     }
 
     /// Lets a peer's links think again about the payloads that they have left to others.

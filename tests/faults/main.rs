@@ -40,4 +40,5 @@ sweeps! {
     collectives: 2, EVERY_STEP;
     close: 4, EVERY_STEP;
     everything: 2, 60;
+    rails: 8, 100;
 }

@@ -171,3 +171,15 @@ pub fn everything(draft: &mut Draft) {
         draft.add(100..400, 0, Op::Close);
     }
 }
+
+/// One of the others, on a second rail that is nearer, farther or slower, and with some flows pinned.
+pub fn rails(draft: &mut Draft) {
+    let (latency, bandwidth) = [(1, 1_000_000_000), (15, 2_000_000_000), (5, 300_000_000)][draft.rng.usize(..3)];
+    draft.script.model = draft.script.model.clone().add_rail(Duration::from_micros(latency), bandwidth);
+    for qos in draft.script.qos.iter_mut().flatten() {
+        if let Some(rail) = ["sim0", "sim1", "sim1"].get(draft.rng.usize(..6)) {
+            *qos = qos.clone().with_rail(*rail);
+        }
+    }
+    [both_dial_at_once, eager, rendezvous, regions, cancels, close, close][draft.rng.usize(..7)](draft);
+}

@@ -5,7 +5,8 @@ use stratos::Copying;
 
 use crate::program::{Filter, FlowQos, Network, Op, Program, Sending, Settings, Sink};
 
-const FIFO: FlowQos = FlowQos { policy: "fifo", priority: 0, weight: None, rate_cap: None, copying: Copying::Auto };
+const FIFO: FlowQos =
+    FlowQos { policy: "fifo", priority: 0, weight: None, rate_cap: None, copying: Copying::Auto, rail: None };
 
 fn send(to: usize, len: usize) -> Op {
     Op::Send { message: Sending { to, len, ..Sending::default() }, times: 1 }

@@ -60,9 +60,11 @@ fn network() -> impl Strategy<Value = Network> {
         sometimes(0.5, &[16 * KIB, 1, 4 * KIB, 16 * KIB * KIB]),
         sometimes(0.3, &[20_000, 1, 500_000]),
     );
-    (figures, rarely(0.5), rarely(0.5), rarely(0.3)).prop_map(|(figures, cpu_bound, rdma, measured)| {
+    let rail = |chance| sometimes(chance, &[(5_000, 1_000_000_000), (0, 30_000_000), (300_000, 9_000_000_000)]);
+    let rails = [rail(0.4), rail(0.2)];
+    (figures, rarely(0.5), rarely(0.5), rarely(0.3), rails).prop_map(|(figures, cpu_bound, rdma, measured, rails)| {
         let (latency_ns, bandwidth, queue, gather_ns) = figures;
-        Network { latency_ns, bandwidth, queue, gather_ns, cpu_bound, rdma, measured }
+        Network { latency_ns, bandwidth, queue, gather_ns, cpu_bound, rdma, measured, rails }
     })
 }
 
@@ -153,9 +155,10 @@ fn set_qos(mix: Mix) -> impl Strategy<Value = Op> {
         sometimes(0.3, &[1, 3, u16::MAX]),
         sometimes(mix.capped, &[100_000_000, 1_000_000, 1_000, u64::MAX]),
         select(&[Copying::Auto, Copying::Auto, Copying::Copy, Copying::ZeroCopy][..]),
+        sometimes(0.3, &[0, 1, 2]),
     );
-    (0..mix.ranks, 0..mix.flows, qos).prop_map(|(rank, flow, (policy, priority, weight, rate_cap, copying))| {
-        Op::SetQos { rank, flow, qos: FlowQos { policy, priority, weight, rate_cap, copying } }
+    (0..mix.ranks, 0..mix.flows, qos).prop_map(|(rank, flow, (policy, priority, weight, rate_cap, copying, rail))| {
+        Op::SetQos { rank, flow, qos: FlowQos { policy, priority, weight, rate_cap, copying, rail } }
     })
 }
 

@@ -95,12 +95,15 @@ pub struct FlowQos {
     pub weight: Option<u16>,
     pub rate_cap: Option<u64>,
     pub copying: Copying,
+    /// Taken modulo the number of rails.
+    pub rail: Option<usize>,
 }
 
 impl FlowQos {
-    pub fn build(self) -> Qos {
+    pub fn build(self, rails: &[String]) -> Qos {
         let qos = Qos::policy(self.policy).with_priority(self.priority).with_copying(self.copying);
         let qos = self.weight.into_iter().fold(qos, Qos::with_weight);
+        let qos = self.rail.map(|rail| rails[rail % rails.len()].clone()).into_iter().fold(qos, Qos::with_rail);
         self.rate_cap.into_iter().fold(qos, Qos::with_rate_cap)
     }
 }
@@ -115,6 +118,8 @@ pub struct Network {
     pub cpu_bound: bool,
     pub rdma: bool,
     pub measured: bool,
+    /// The latency and the bandwidth of each further rail.
+    pub rails: [Option<(u64, u64)>; 2],
 }
 
 impl Network {
@@ -124,6 +129,9 @@ impl Network {
         model = self.gather_ns.map(Duration::from_nanos).into_iter().fold(model, Model::gather);
         model = self.bandwidth.into_iter().fold(model, Model::bandwidth);
         model = self.queue.into_iter().fold(model, Model::queue);
+        for (latency, bandwidth) in self.rails.into_iter().flatten() {
+            model = model.add_rail(Duration::from_nanos(latency), bandwidth);
+        }
         model = if self.cpu_bound { model.cpu_bound() } else { model };
         model = if self.rdma { model.rdma() } else { model };
         if self.measured { model.measured() } else { model }

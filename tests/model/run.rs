@@ -75,7 +75,10 @@ impl Runner<'_> {
             Op::Cancel(request) => self.requests.cancel(request),
             Op::Abandon(request) => self.abandoned.extend(self.requests.abandon(request)),
             Op::Wait { request, micros } => self.requests.wait(request, Duration::from_micros(micros)),
-            Op::SetQos { rank, flow, qos } => self.flow(rank % ranks, flow).set_qos(qos.build()).unwrap(),
+            Op::SetQos { rank, flow, qos } => {
+                let qos = qos.build(&self.cluster.session(0).rails());
+                self.flow(rank % ranks, flow).set_qos(qos).unwrap();
+            }
             Op::DropFlow { rank, flow } => drop(self.flows.remove(&(rank % ranks, flow))),
             Op::Progress(rank) => drop(self.cluster.session(rank % ranks).progress()),
             Op::Pause(rank) => self.cluster.set_paused(rank % ranks, true),

@@ -88,7 +88,7 @@ fn every_size_follows_a_change_of_rate_within_a_tenth_of_a_second() {
 #[test]
 #[timeout(120_000)]
 fn where_the_cpu_is_the_link_each_size_is_learnt_from_its_own_messages() {
-    let rig = Rig::on(2, Model::default().cpu_bound().rdma());
+    let rig = Rig::on(2, Model::default().cpu_bound());
     let route = rig.route(0, 1, Qos::fifo());
     let sizes = [20 * KIB, 64 * KIB, MIB];
     for len in sizes {

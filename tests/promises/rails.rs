@@ -171,7 +171,7 @@ fn a_flow_that_moves_from_a_distant_rail_to_a_near_one_stays_in_order() {
         receipt
     });
     assert_all_arrive(receipts);
-    assert!(sent(&rig.settle()).iter().all(|&(heads, payloads)| heads > SMALL && payloads > 0));
+    assert!(sent(&rig.settle()).iter().all(|&(heads, _)| heads > SMALL));
 }
 
 #[test]

@@ -17,6 +17,7 @@ pub(super) use self::gauge::Gauge;
 use self::sizes::Pace;
 pub(super) use self::sizes::Sizes;
 pub(super) use self::stopwatch::{Run, Stopwatch};
+use super::peer::PeerState;
 use super::wire::Took;
 use super::{Core, PeerId};
 use crate::{Forecast, Link};
@@ -27,9 +28,10 @@ const UNKNOWN_BANDWIDTH: f64 = 1e8;
 
 impl Core {
     fn pace_to(&self, peer: PeerId) -> Pace {
-        let links = &self.peers[peer as usize].links;
+        let PeerState { links, quickest, .. } = &self.peers[peer as usize];
+        let round_trip = 2.0 * links[*quickest].gauge.latency();
         let cpu_bound = self.rails[links.first.rail()].profile.cpu_bound;
-        let mut pace = Pace { bandwidth: 0.0, error: 0.0, is_measured: false, cpu_bound };
+        let mut pace = Pace { round_trip, bandwidth: 0.0, error: 0.0, is_measured: false, cpu_bound };
         for (_, link) in links.open() {
             pace.bandwidth += link.gauge.bandwidth.value();
             pace.error += link.gauge.bandwidth.error();
@@ -67,7 +69,7 @@ impl Core {
         let timed = state.sizes.time(bytes, pace);
         let (payload, error) = timed.unwrap_or_else(|| {
             let (time, error) = pace.time(bytes as f64);
-            (2.0 * latency.value() + time, 2.0 * latency.error() + error)
+            (pace.round_trip + time, 2.0 * latency.error() + error)
         });
         let time = latency.value() + payload.max(latency.value());
         (time, (pace.is_measured || timed.is_some()).then(|| latency.error() + error))

@@ -17,6 +17,8 @@ pub(super) fn class_of(bytes: usize) -> usize {
 /// How a peer's links move a payload.
 #[derive(Clone, Copy)]
 pub(super) struct Pace {
+    /// Seconds, on the quickest link.
+    pub round_trip: f64,
     /// Bytes per second of all the links together, and the error of that.
     pub bandwidth: f64,
     pub error: f64,
@@ -37,8 +39,8 @@ impl Pace {
     }
 }
 
-/// By class. Where the bandwidth rules, a sample is the bytes that could have moved in a message's time, less those
-/// that did. Elsewhere it is the seconds that each byte took.
+/// By class. Where the bandwidth rules, a sample is the bytes that could have moved in a message's time beyond a
+/// round trip, less those that did. Elsewhere it is the seconds that each byte took.
 #[derive(Default)]
 pub(in crate::protocol) struct Sizes(BTreeMap<usize, Series>);
 
@@ -51,7 +53,7 @@ impl Sizes {
     pub(super) fn add(&mut self, bytes: usize, seconds: f64, pace: Pace) {
         let sample = match pace.rules() {
             true if seconds > LONGEST => return,
-            true => seconds * pace.bandwidth - bytes as f64,
+            true => (seconds - pace.round_trip) * pace.bandwidth - bytes as f64,
             false => seconds / bytes.max(1) as f64,
         };
         self.0.entry(class_of(bytes)).or_default().add(sample);
@@ -65,7 +67,10 @@ impl Sizes {
         if pace.rules() {
             let (time, error) = pace.time(bytes + series.value());
             // A class's own error has the bandwidth's in it already.
-            return Some((time, series.error() / pace.bandwidth + if class == wanted { 0.0 } else { error }));
+            return Some((
+                pace.round_trip + time,
+                series.error() / pace.bandwidth + if class == wanted { 0.0 } else { error },
+            ));
         }
         let like_those = if pace.is_measured { bytes.min(2_f64.powi(class as i32 + 1)) } else { bytes };
         let (rest, error) = pace.time(bytes - like_those);
