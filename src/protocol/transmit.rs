@@ -110,17 +110,13 @@ impl Core {
             if lane == Lane::Express {
                 self.fill_express(&mut Filling::new(packet, via, lane));
             }
-            // A job that was set aside may have moved to another lane.
-            if packet.head.is_empty() {
-                self.complete_flushed(packet);
-                self.refresh_links(via.peer);
-                continue;
+            // A stream's next job may be on another lane.
+            self.refresh_links(via.peer);
+            if !packet.head.is_empty() {
+                self.take_lane(via, lane);
+                return Some((via, lane));
             }
-            self.take_lane(via, lane);
-            if self.peers[via.peer as usize].links.are_several() {
-                self.refresh_links(via.peer);
-            }
-            return Some((via, lane));
+            self.complete_flushed(packet);
         }
         None
     }
