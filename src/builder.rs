@@ -7,7 +7,7 @@ use std::{env, fmt, io};
 
 use stratos_drivers::Driver;
 use stratos_drivers::shm::Shm;
-use stratos_drivers::tcp::{self, Tcp};
+use stratos_drivers::tcp::{Cards, Tcp};
 use stratos_pioman::Server;
 use stratos_strategies::{Policy, PolicyId};
 
@@ -234,11 +234,13 @@ impl Builder {
             let known = DRIVERS.join(", ");
             return Err(Error::invalid(format!("unknown driver {unknown:?} in {source}; the known ones are {known}")));
         }
-        let (listen, patience) = (self.listen.map_or_else(default_listen, Ok)?, peer_timeout(self.peer_timeout)?);
+        let (listen, patience) =
+            (self.listen.unwrap_or((Ipv4Addr::UNSPECIFIED, 0).into()), peer_timeout(self.peer_timeout)?);
+        let cards = cards()?;
         let wanted = DRIVERS.into_iter().filter(|&driver| names.is_empty() || names.iter().any(|name| name == driver));
         let start = |name| match name {
             "shm" => Shm::new().map(|shm| Box::new(shm) as _).map_err(|error| Error::io("start shm", error)),
-            _ => Tcp::new(listen, patience)
+            _ => Tcp::on(cards.clone(), listen, patience)
                 .map(|tcp| Box::new(tcp) as _)
                 .map_err(|e| Error::io(format!("listen at {listen}"), e)),
         };
@@ -258,18 +260,17 @@ fn peer_timeout(setting: Option<Duration>) -> Result<Duration> {
 }
 
 /// The list lets one setting serve hosts whose cards have different names.
-fn default_listen() -> Result<SocketAddr> {
+fn cards() -> Result<Cards> {
     let list = env::var_os("STRATOS_INTERFACES").unwrap_or_default().to_string_lossy().into_owned();
-    let wanted: Vec<_> = list.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
-    if wanted.is_empty() {
-        return Ok((Ipv4Addr::UNSPECIFIED, 0).into());
+    let wanted: Vec<_> = list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect();
+    let cards = Cards::of_this_host().map_err(|error| Error::io("list the interfaces", error))?;
+    let cards = if wanted.is_empty() { cards } else { cards.keep_to(&wanted) };
+    if cards.advertised(Ipv4Addr::UNSPECIFIED.into()).is_empty() {
+        let names: Vec<_> = cards.left_out().iter().filter(|each| each.ip.is_ipv4()).map(|each| &each.label).collect();
+        let problem = format!("STRATOS_INTERFACES lists {wanted:?}, but those with an IPv4 address are {names:?}");
+        return Err(Error::invalid(problem));
     }
-    let present = tcp::interfaces().map_err(|error| Error::io("list the interfaces", error))?;
-    let found = wanted.iter().find_map(|wanted| present.iter().find(|(name, _)| name == wanted));
-    found.map(|&(_, ip)| (ip, 0).into()).ok_or_else(|| {
-        let names: Vec<_> = present.iter().map(|(name, _)| name).collect();
-        Error::invalid(format!("STRATOS_INTERFACES lists {wanted:?}, but those with an IPv4 address are {names:?}"))
-    })
+    Ok(cards)
 }
 
 pub(crate) fn find_policy(rules: &Rules, name: &str) -> Result<PolicyId> {

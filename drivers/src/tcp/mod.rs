@@ -1,9 +1,15 @@
 //! TCP, with a connection for each lane, and between hosts a third as a pulse.
 
+mod cards;
+#[cfg(test)]
+mod cards_tests;
 mod lanes;
 mod opening;
 mod preamble;
 mod pulse;
+mod rails;
+#[cfg(test)]
+mod rails_tests;
 mod setup;
 
 use std::collections::HashMap;
@@ -17,41 +23,13 @@ use rustix::event::epoll::EventFlags;
 use slab::Slab;
 use socket2::Socket;
 
+pub use self::cards::{Cards, Interface};
 use self::lanes::Connection;
 use self::preamble::Token;
-pub use self::setup::interfaces;
 use crate::door::Door;
 use crate::fork::Private;
 use crate::system::{Epoll, host_id, invalid};
-use crate::{Driver, Effort, Events, Lane, LinkEvent, LinkId, Profile, Ready};
-
-/// Between hosts, where the speed is unknown until it has been measured.
-const NETWORK: Profile = Profile {
-    rail: 0,
-    cpu_bound: false,
-    inline: false,
-    // A rendezvous costs two more trips through the kernel, which is worth an extra copy of this much.
-    eager_limit: 32 * 1024,
-    loose_slice: 512 * 1024,
-    tight_slice: 8 * 1024..=64 * 1024,
-    window: 16 * 1024..=16 * 1024 * 1024,
-    bandwidth: 1e8,
-    round_trip: 100_000,
-    // A few times the cost of a write.
-    gather: 20_000,
-    regions_from: usize::MAX,
-    region_slice: 0,
-};
-
-/// On one host, where a system call costs as much as copying tens of kilobytes.
-const LOOPBACK: Profile = Profile {
-    rail: 1,
-    cpu_bound: true,
-    tight_slice: 64 * 1024..=64 * 1024,
-    window: 256 * 1024..=256 * 1024,
-    bandwidth: 1e9,
-    ..NETWORK
-};
+use crate::{Driver, Effort, Events, Lane, LinkEvent, LinkId, Ready};
 
 /// After this many empty looks the links count as quiet.
 const QUIET_AFTER: u32 = 256;
@@ -65,11 +43,13 @@ const PULSE: usize = 2;
 /// The `tcp` driver.
 pub struct Tcp {
     host: String,
-    door: Door<Socket>,
+    /// One, or one for each address if the session keeps to some interfaces.
+    doors: Vec<Door<Socket>>,
+    /// How many more connections the doors may accept between them.
+    room: usize,
     port: u16,
     ips: Vec<IpAddr>,
-    /// The host's addresses, whether or not it listens at them.
-    own_ips: Vec<IpAddr>,
+    cards: Cards,
     peer_timeout: Duration,
     epoll: Arc<Epoll>,
     links: Slab<State>,
@@ -108,14 +88,25 @@ impl Tcp {
     /// Starts to listen at `address`. Port 0 takes any free port. A link fails within `peer_timeout`, which is from 2 s
     /// to a day, if the other host falls silent.
     pub fn new(address: SocketAddr, peer_timeout: Duration) -> io::Result<Tcp> {
-        let ((listener, bound), epoll) = (setup::listen(address)?, Arc::new(Epoll::new()?));
+        Tcp::on(Cards::of_this_host()?, address, peer_timeout)
+    }
+
+    /// As [`Tcp::new`], but with `cards` for its rails. An unspecified address stands for those that are in use.
+    pub fn on(cards: Cards, address: SocketAddr, peer_timeout: Duration) -> io::Result<Tcp> {
+        let ips = cards.advertised(address.ip());
+        if ips.is_empty() {
+            return Err(io::ErrorKind::AddrNotAvailable.into());
+        }
+        let bound = if cards.is_restricted() { &ips[..] } else { &[address.ip()] };
+        let ((listeners, port), epoll) = (setup::listen_at_each(bound, address.port())?, Arc::new(Epoll::new()?));
+        let doors = listeners.into_iter().map(|listener| Door::new(listener, epoll.clone(), preamble::REFUSAL));
         Ok(Tcp {
             host: host_id()?,
-            door: Door::new(listener, epoll.clone(), preamble::REFUSAL)?,
-            port: bound.port(),
-            ips: setup::addresses(bound.ip())?,
-            // They only put routes in order, and a session that is told where to listen does not depend on them.
-            own_ips: interfaces().unwrap_or_default().into_iter().map(|(_, ip)| ip).collect(),
+            doors: doors.collect::<io::Result<_>>()?,
+            room: usize::MAX,
+            port,
+            ips,
+            cards,
             peer_timeout,
             epoll,
             links: Slab::new(),
@@ -156,7 +147,7 @@ impl Tcp {
 
     #[inline(never)]
     fn serve_sockets(&mut self, events: &mut Events) {
-        let mut dialled_in = self.door.is_stuck();
+        let mut dialled_in = self.doors.iter().any(Door::is_stuck);
         self.epoll.clone().ready(|token, flags| {
             self.empty_polls = 0;
             match token {
@@ -180,15 +171,15 @@ impl Driver for Tcp {
     }
 
     fn routes(&self, address: &str) -> Vec<String> {
-        let mut fields = address.split(',');
-        let same_host = fields.next() == Some(&self.host);
-        let Some(port) = fields.next().and_then(|port| port.parse().ok()) else { return Vec::new() };
-        let ips = fields.filter_map(|ip| ip.parse::<IpAddr>().ok()).filter(|ip| same_host || !ip.is_loopback());
-        // On one host the first address, which is loopback if the peer listens there, is as good as any.
-        let mut ips: Vec<_> = ips.take(if same_host { 1 } else { usize::MAX }).collect();
-        // An address that this host has too, as that of a container bridge, leads back here.
-        ips.sort_by_key(|ip| self.own_ips.contains(ip));
-        ips.into_iter().map(|ip| SocketAddr::new(ip, port).to_string()).collect()
+        self.first_routes(address)
+    }
+
+    fn other_routes(&self, address: &str, taken: &str) -> Vec<String> {
+        self.further_routes(address, taken)
+    }
+
+    fn rails(&self) -> Vec<String> {
+        self.cards.rails()
     }
 
     fn dial(&mut self, route: &str) -> io::Result<LinkId> {
@@ -196,7 +187,8 @@ impl Driver for Tcp {
     }
 
     fn set_room(&mut self, connections: usize) {
-        self.door.set_room(connections);
+        self.room = connections;
+        self.doors.iter_mut().for_each(|door| door.set_room(connections));
     }
 
     fn poll(&mut self, effort: Effort, events: &mut Events) {

@@ -9,15 +9,16 @@ use socket2::Socket;
 
 use super::lanes::{Connection, TcpReceiver, TcpSender};
 use super::preamble::{self, Preamble};
-use super::{LOOPBACK, NETWORK, PULSE, State, Tcp, epoll_token, pulse, setup};
+use super::{PULSE, State, Tcp, epoll_token, pulse, setup};
 use crate::door::refused;
 use crate::fork::Private;
 use crate::system::{invalid, random_bytes};
-use crate::{Events, Lane, Link, LinkEvent, LinkId};
+use crate::{Driver, Events, Lane, Link, LinkEvent, LinkId};
 
 impl Tcp {
     pub(super) fn start_dial(&mut self, address: SocketAddr) -> io::Result<LinkId> {
-        let connect = || setup::connect(address, self.peer_timeout);
+        let source = self.source_for(address)?;
+        let connect = || setup::connect(source, address, self.peer_timeout);
         let mut sockets = vec![connect()?, connect()?];
         if !setup::is_on_this_host(&sockets[0], address)? {
             sockets.push(connect()?);
@@ -29,7 +30,15 @@ impl Tcp {
     }
 
     pub(super) fn accept(&mut self, events: &mut Events) {
-        for socket in self.door.admit(events) {
+        let mut admitted = Vec::new();
+        for door in &mut self.doors {
+            door.set_room(self.room - admitted.len());
+            admitted.append(&mut door.admit(events));
+        }
+        self.set_room(self.room - admitted.len());
+        // Each door takes its turn at being first to the room.
+        self.doors.rotate_left(1);
+        for socket in admitted {
             // A dialler that is accepted and then dropped learns it from its socket.
             if self.epoll.add(&socket, epoll_token(self.links.vacant_key(), 0), EventFlags::IN).is_ok() {
                 events
@@ -107,7 +116,7 @@ impl Tcp {
 
     fn open(&mut self, id: LinkId, mut sockets: Vec<Private<Socket>>, events: &mut Events) -> io::Result<()> {
         let pulse = sockets.split_off(PULSE).pop();
-        let profile = if pulse.is_some() { NETWORK } else { LOOPBACK };
+        let profile = self.cards.profile(pulse.as_ref().map(|pulse| setup::local_ip(pulse)).transpose()?);
         if let Some(pulse) = &pulse {
             pulse::start(pulse, self.peer_timeout)?;
             // An error is reported unasked.

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};
+use std::os::fd::AsRawFd;
 use std::time::Duration;
 
 use socket2::{Domain, Socket, Type};
@@ -14,8 +15,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// The most that a socket holds unsent. Those bytes cannot be overtaken, but too few let the link run dry.
 const UNSENT_LIMIT: u32 = 128 * 1024;
 
-/// The most addresses that a session advertises, which keeps its own address within a launcher's limits.
-const MAX_ADDRESSES: usize = 8;
+/// How often a port that is free at one address may turn out to be taken at another.
+const PORT_TRIES: usize = 64;
 
 fn socket_for(address: SocketAddr) -> io::Result<Private<Socket>> {
     Private::new(|| Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None))
@@ -30,26 +31,42 @@ pub(super) fn listen(address: SocketAddr) -> io::Result<(Private<Socket>, Socket
     Ok((socket, bound))
 }
 
-/// The addresses at which a listener bound to `ip` can be reached.
-pub(super) fn addresses(ip: IpAddr) -> io::Result<Vec<IpAddr>> {
-    if !ip.is_unspecified() {
-        return Ok(vec![ip]);
-    }
-    let loopback = if ip.is_ipv4() { [127, 0, 0, 1].into() } else { std::net::Ipv6Addr::LOCALHOST.into() };
-    let interfaces = if_addrs::get_if_addrs()?;
-    let others =
-        interfaces.iter().filter(|i| !i.is_loopback() && !i.is_link_local() && i.ip().is_ipv4() == ip.is_ipv4());
-    Ok([loopback].into_iter().chain(others.map(|interface| interface.ip())).take(MAX_ADDRESSES).collect())
+/// Listens at one port of each of `ips`, and gives that port. Port 0 takes one that is free at them all.
+pub(super) fn listen_at_each(ips: &[IpAddr], port: u16) -> io::Result<(Vec<Private<Socket>>, u16)> {
+    let attempt = || {
+        ips.iter().try_fold((Vec::new(), port), |(mut listeners, port), &ip| {
+            let (listener, bound) = listen((ip, port).into())?;
+            listeners.push(listener);
+            Ok((listeners, bound.port()))
+        })
+    };
+    let is_unlucky = |error: &io::Error| port == 0 && error.kind() == io::ErrorKind::AddrInUse;
+    (1..PORT_TRIES).map(|_| attempt()).find(|outcome| !outcome.as_ref().is_err_and(is_unlucky)).unwrap_or_else(attempt)
 }
 
-/// The name and the IPv4 address of each interface that has one.
-pub fn interfaces() -> io::Result<Vec<(String, IpAddr)>> {
-    let all = if_addrs::get_if_addrs()?.into_iter().filter(|interface| interface.ip().is_ipv4());
-    Ok(all.map(|interface| (interface.name.clone(), interface.ip())).collect())
+pub(super) fn local_ip(socket: &Socket) -> io::Result<IpAddr> {
+    Ok(socket.local_addr()?.as_socket().expect("an IP socket has an IP address").ip())
 }
 
-pub(super) fn connect(address: SocketAddr, limit: Duration) -> io::Result<Private<Socket>> {
+/// The address from which the system would reach `address`. Nothing is sent.
+pub(super) fn source_for(address: SocketAddr) -> io::Result<IpAddr> {
+    let socket = Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
+    socket.connect(&address.into())?;
+    local_ip(&socket)
+}
+
+/// Leaves the choice of a port to `connect`, which can use one port for many peers.
+fn bind_to(socket: &Socket, ip: IpAddr) -> io::Result<()> {
+    let (fd, on, len) = (socket.as_raw_fd(), 1 as libc::c_int, size_of::<libc::c_int>() as libc::socklen_t);
+    // SAFETY: the value has that length. If the option is refused, the socket merely takes a port of its own.
+    unsafe { libc::setsockopt(fd, libc::IPPROTO_IP, libc::IP_BIND_ADDRESS_NO_PORT, (&raw const on).cast(), len) };
+    socket.bind(&SocketAddr::new(ip, 0).into())
+}
+
+/// With no `source`, the system chooses one.
+pub(super) fn connect(source: Option<IpAddr>, address: SocketAddr, limit: Duration) -> io::Result<Private<Socket>> {
     let socket = socket_for(address)?;
+    source.map_or(Ok(()), |ip| bind_to(&socket, ip))?;
     socket.set_tcp_user_timeout(Some(CONNECT_TIMEOUT.min(limit)))?;
     match socket.connect(&address.into()) {
         Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),
@@ -66,6 +83,5 @@ pub(super) fn tune(socket: &Socket) -> io::Result<()> {
 
 /// Whether a socket that has begun to connect to `address` will have both its ends on this host.
 pub(super) fn is_on_this_host(socket: &Socket, address: SocketAddr) -> io::Result<bool> {
-    let ours = socket.local_addr()?.as_socket().map(|ours| ours.ip());
-    Ok(ours == Some(address.ip()) || address.ip().to_canonical().is_loopback())
+    Ok(local_ip(socket)? == address.ip() || address.ip().to_canonical().is_loopback())
 }
