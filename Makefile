@@ -49,7 +49,7 @@ test: test-rust test-loom
 # Each test has its own time limit; this one also covers the examples in the docs.
 # The second run has the tests that expect something else of the default build.
 test-rust: packages
-	@scripts/install-packages g++ cmake meson ninja-build autoconf iproute2 util-linux mount
+	@scripts/install-packages g++ cmake meson ninja-build autoconf iproute2 util-linux mount libfabric-dev
 	timeout 3000 cargo test --workspace --locked --features hwloc
 	timeout 1000 cargo test --workspace --locked --test bind --test placement
 
