@@ -41,7 +41,7 @@ mod wait;
 
 use std::time::Duration;
 
-pub use placement::place_near;
+pub use placement::{count_processors, cpus_near, nearest_first, place_near};
 pub use server::{Guard, Server};
 pub use wait::{Grade, Look, Polled, Waiter};
 

@@ -1,11 +1,12 @@
-//! `place_near` on real threads. The choice itself is tested beside its code.
+//! `place_near` and `nearest_first` on real threads. The choices themselves are tested beside their code.
 
+use std::io::Read;
 use std::process::Command;
 use std::{env, fs, thread};
 
 use ntest::timeout;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
-use stratos_pioman::place_near;
+use stratos_pioman::{nearest_first, place_near};
 
 fn own_cpus() -> Vec<usize> {
     let set = sched_getaffinity(None).unwrap();
@@ -91,6 +92,26 @@ fn reading_the_topology_leaves_no_descriptor_thread_handler_or_plugin() {
     alone("reading_the_topology_leaves_no_descriptor_thread_handler_or_plugin", &[], || {
         let before = traces();
         place_near(own_cpus()[0]);
+        nearest_first(&["eth0", "eth1"]);
         assert_eq!(traces(), before);
+    });
+}
+
+#[test]
+#[timeout(60_000)]
+fn one_card_is_ordered_without_reading_anything() {
+    let bytes_read = || {
+        let (mut file, mut text) = (fs::File::open("/proc/thread-self/io").unwrap(), [0; 512]);
+        let len = file.read(&mut text).unwrap();
+        let read = str::from_utf8(&text[..len]).unwrap().split_whitespace().nth(1).unwrap();
+        (read.parse::<usize>().unwrap(), len)
+    };
+    alone("one_card_is_ordered_without_reading_anything", &[], || {
+        let (before, len) = bytes_read();
+        assert_eq!(nearest_first(&["eth0"]), [0]);
+        let (between, next_len) = bytes_read();
+        assert_eq!(between, before + len);
+        assert_eq!(nearest_first(&["absent1", "absent0"]), [0, 1]);
+        assert_eq!(bytes_read().0 > between + next_len, cfg!(feature = "hwloc"));
     });
 }

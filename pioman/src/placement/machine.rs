@@ -48,7 +48,7 @@ impl Machine {
     }
 }
 
-fn cpus_of(object: &TopologyObject) -> Cpus {
+pub fn cpus_of(object: &TopologyObject) -> Cpus {
     object.cpuset().map(|set| set.iter_set().map(usize::from).collect()).unwrap_or_default()
 }
 

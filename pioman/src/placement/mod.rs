@@ -1,5 +1,9 @@
-//! Where the background thread runs.
+//! Where the background thread runs, and which cards are near.
 
+#[cfg(feature = "hwloc")]
+mod cards;
+#[cfg(all(test, feature = "hwloc"))]
+mod cards_tests;
 #[cfg(feature = "hwloc")]
 mod choice;
 #[cfg(all(test, feature = "hwloc"))]
@@ -29,4 +33,41 @@ pub fn place_near(caller_cpu: usize) {
     }
     #[cfg(not(feature = "hwloc"))]
     let _ = caller_cpu;
+}
+
+/// The indices of `cards`, which are the system's names for devices, from the nearest to the calling thread's CPUs.
+///
+/// Cards that are equally near keep their order, and one whose place is unknown keeps its index. So do all if hwloc or
+/// the system fails, and without the feature `hwloc`.
+pub fn nearest_first(cards: &[&str]) -> Vec<usize> {
+    // With one card there is no choice, and so no reason to look for devices.
+    #[cfg(feature = "hwloc")]
+    if cards.len() > 1
+        && let Ok(allowed) = rustix::thread::sched_getaffinity(None)
+        && let Some(known) = cards::Cards::this()
+    {
+        return known.order(cards, &machine::from_kernel(&allowed));
+    }
+    (0..cards.len()).collect()
+}
+
+/// The CPUs that are nearest to a card, if that is known.
+pub fn cpus_near(card: &str) -> Option<Vec<usize>> {
+    #[cfg(feature = "hwloc")]
+    return Some(cards::Cards::this()?.home(card)?.iter().copied().collect());
+    #[cfg(not(feature = "hwloc"))]
+    {
+        let _ = card;
+        None
+    }
+}
+
+/// How many packages, cores and hardware threads the host or the container offers, or why that is not known.
+pub fn count_processors() -> Result<[usize; 3], &'static str> {
+    #[cfg(feature = "hwloc")]
+    return machine::Machine::this()
+        .map(|machine| [machine.packages.len(), machine.cores.len(), machine.cpus.len()])
+        .ok_or("hwloc finds no topology; check the HWLOC_* variables");
+    #[cfg(not(feature = "hwloc"))]
+    Err("this build lacks the feature `hwloc`")
 }
