@@ -27,6 +27,7 @@ mod fork;
 pub mod fuzzing;
 mod link;
 pub mod local;
+pub mod ofi;
 mod profile;
 mod region;
 pub mod shm;

@@ -1,0 +1,55 @@
+//! How each kind of card is driven.
+
+use super::devices::Device;
+use crate::Profile;
+
+/// A fabric's card, which moves regions by itself.
+const CARD: Profile = Profile {
+    rail: 0,
+    cpu_bound: false,
+    inline: false,
+    eager_limit: 32 * 1024,
+    // A quarter of the main lane's window.
+    loose_slice: 64 * 1024,
+    tight_slice: 16 * 1024..=64 * 1024,
+    window: 64 * 1024..=16 * 1024 * 1024,
+    bandwidth: 5e9,
+    round_trip: 20_000,
+    gather: 0,
+    // A region costs a registration at each end, and frames cost four copies.
+    regions_from: 64 * 1024,
+    region_slice: 1024 * 1024,
+};
+
+/// The kernel's sockets between hosts, where a write is a system call.
+const SOCKETS: Profile = Profile {
+    tight_slice: 8 * 1024..=64 * 1024,
+    window: 16 * 1024..=16 * 1024 * 1024,
+    bandwidth: 1e8,
+    round_trip: 100_000,
+    gather: 20_000,
+    region_slice: 512 * 1024,
+    ..CARD
+};
+
+const ONE_HOST: Profile = Profile {
+    cpu_bound: true,
+    tight_slice: 64 * 1024..=64 * 1024,
+    window: 256 * 1024..=256 * 1024,
+    bandwidth: 1e9,
+    ..SOCKETS
+};
+
+pub(super) fn of(device: &Device, rail: usize) -> Profile {
+    let profile = match (device.is_hardware(), device.is_local()) {
+        (true, _) => CARD,
+        (false, false) => SOCKETS,
+        (false, true) => ONE_HOST,
+    };
+    // A doorbell makes each write a system call.
+    Profile {
+        rail: rail as u8,
+        gather: if device.traits.can_sleep { profile.gather } else { SOCKETS.gather },
+        ..profile
+    }
+}

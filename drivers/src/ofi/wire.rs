@@ -1,0 +1,112 @@
+//! What two drivers say to each other: datagrams on the fabric, and records on the side channel. All is little-endian.
+
+use std::io;
+
+use crate::system::invalid;
+
+/// Changes with the format.
+const MAGIC: [u8; 8] = *b"STROFI01";
+
+/// The longest that `ofi_rxm` sends with no help from either end.
+pub(super) const MAX_DATAGRAM: usize = 16 * 1024;
+
+/// The longest name of an endpoint.
+pub(super) const MAX_NAME: usize = 255;
+
+/// Begins a datagram, and is followed by bytes of one lane's stream. Positions in a stream are given modulo 2³².
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Header {
+    /// The random number that the receiver chose for the link.
+    pub token: u64,
+    /// Where the bytes belong.
+    pub offset: u32,
+    /// How far the sender has read the stream that goes the other way.
+    pub read: u32,
+}
+
+impl Header {
+    pub const LEN: usize = 16;
+
+    pub fn to_bytes(self) -> [u8; Header::LEN] {
+        bytemuck::cast([self.token, u64::from(self.read) << 32 | u64::from(self.offset)].map(u64::to_le))
+    }
+
+    pub fn split(datagram: &[u8]) -> Option<(Header, &[u8])> {
+        let (header, bytes) = datagram.split_first_chunk::<{ Header::LEN }>()?;
+        let [token, positions] = bytemuck::cast::<_, [u64; 2]>(*header).map(u64::from_le);
+        Some((Header { token, offset: positions as u32, read: (positions >> 32) as u32 }, bytes))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Hello<'a> {
+    /// The number of the card that was dialled.
+    pub card: u8,
+    pub token: u64,
+    pub provider: &'a [u8],
+    /// Of the sender's endpoints, by lane.
+    pub names: [&'a [u8]; 2],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Record<'a> {
+    /// The dialler's first, and the answer to it.
+    Hello(Hello<'a>),
+    /// Answers a hello for which there are no descriptors.
+    Refusal,
+    /// The name of the sender's endpoint for regions.
+    Regions(&'a [u8]),
+    /// The doorbell, with the number of datagrams sent so far.
+    Bell(u32),
+    /// Asks for an echo, which shows that the peer is polling.
+    Call,
+    Echo,
+    /// A datagram that the fabric may not deliver.
+    Repeat(&'a [u8]),
+}
+
+impl<'a> Record<'a> {
+    pub fn to_bytes(self) -> Vec<u8> {
+        match self {
+            Record::Hello(Hello { card, token, provider, names }) => {
+                let mut bytes = [&[0][..], &MAGIC, &[card], &token.to_le_bytes()].concat();
+                for field in [provider, names[0], names[1]] {
+                    bytes.push(field.len() as u8);
+                    bytes.extend(field);
+                }
+                bytes
+            }
+            Record::Refusal => vec![1],
+            Record::Regions(name) => [&[2], name].concat(),
+            Record::Bell(count) => [&[3][..], &count.to_le_bytes()].concat(),
+            Record::Call => vec![4],
+            Record::Echo => vec![5],
+            Record::Repeat(datagram) => [&[6], datagram].concat(),
+        }
+    }
+
+    pub fn parse(bytes: &'a [u8]) -> io::Result<Record<'a>> {
+        let record = match bytes {
+            [0, hello @ ..] => parse_hello(hello).map(Record::Hello),
+            [1] => Some(Record::Refusal),
+            [2, name @ ..] if name.len() <= MAX_NAME => Some(Record::Regions(name)),
+            [3, count @ ..] => count.try_into().ok().map(|count| Record::Bell(u32::from_le_bytes(count))),
+            [4] => Some(Record::Call),
+            [5] => Some(Record::Echo),
+            [6, datagram @ ..] => Some(Record::Repeat(datagram)),
+            _ => None,
+        };
+        record.ok_or_else(|| invalid("it is not the `ofi` driver of this version of Stratos"))
+    }
+}
+
+fn parse_hello(bytes: &[u8]) -> Option<Hello<'_>> {
+    let (&card, bytes) = bytes.strip_prefix(&MAGIC)?.split_first()?;
+    let (&token, mut bytes) = bytes.split_first_chunk()?;
+    let mut field = || {
+        let len = *bytes.split_off_first()?;
+        bytes.split_off(..len.into())
+    };
+    let hello = Hello { card, token: u64::from_le_bytes(token), provider: field()?, names: [field()?, field()?] };
+    bytes.is_empty().then_some(hello)
+}
