@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{env, io, ptr};
+use std::{io, ptr};
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use stratos_pioman::{Server, place_near};
@@ -13,8 +13,6 @@ use stratos_pioman::{Server, place_near};
 use crate::engine::{self, Engine};
 use crate::shared::run_callbacks;
 use crate::{Error, Result};
-
-const VARIABLE: &str = "STRATOS_PROGRESS";
 
 /// The thread that advances a session's transfers while the program makes no call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,13 +28,13 @@ pub enum ProgressThread {
 }
 
 impl ProgressThread {
-    pub(crate) fn from_env() -> Result<ProgressThread> {
-        let value = env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().trim().to_lowercase();
+    pub(crate) fn parse(text: &str, source: &str) -> Result<ProgressThread> {
+        let value = text.to_lowercase();
         match (value.as_str(), value.parse()) {
-            ("" | "auto", _) => Ok(ProgressThread::Auto),
+            ("auto", _) => Ok(ProgressThread::Auto),
             ("off", _) => Ok(ProgressThread::Off),
-            (_, Ok(cpu)) => ProgressThread::OnCpu(cpu).check(VARIABLE),
-            _ => Err(Error::invalid(format!("{VARIABLE} is {value:?}; give it auto, off or the number of a CPU"))),
+            (_, Ok(cpu)) => ProgressThread::OnCpu(cpu).check(source),
+            _ => Err(Error::invalid(format!("{source} is {value:?}; give it auto, off or the number of a CPU"))),
         }
     }
 

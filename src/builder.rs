@@ -1,13 +1,11 @@
 //! A session's settings, and its making.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{env, fmt, io};
+use std::{fmt, io};
 
 use stratos_drivers::Driver;
-use stratos_drivers::shm::Shm;
-use stratos_drivers::tcp::{Cards, Tcp};
 use stratos_pioman::Server;
 use stratos_strategies::{Policy, PolicyId};
 
@@ -16,14 +14,14 @@ use crate::key::random_bytes;
 use crate::launch::{Job, Launcher};
 use crate::protocol::handshake::Identity;
 use crate::protocol::{Clock, Core, Limits, SELF};
+use crate::setup::{Given, Settings, start_drivers};
 use crate::shared::Shared;
 use crate::sim::World;
-use crate::{Address, Error, Key, ProgressThread, Result, Session};
+use crate::{Address, Error, Key, ProgressThread, Result, Session, Survey};
 
 type Rules = stratos_strategies::Strategy;
 
-/// In order of preference.
-const DRIVERS: [&str; 2] = ["shm", "tcp"];
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// How a session schedules its messages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,12 +44,8 @@ pub struct Builder {
     strict_order: Option<Vec<String>>,
     floor: Option<f64>,
     limits: Limits,
-    drivers: Option<String>,
-    listen: Option<SocketAddr>,
-    key: Option<Key>,
     close_timeout: Option<Duration>,
-    peer_timeout: Option<Duration>,
-    progress_thread: Option<ProgressThread>,
+    given: Given,
 }
 
 /// What a session is made of, besides its settings.
@@ -120,21 +114,35 @@ impl Builder {
         self
     }
 
-    /// Restricts the drivers to a list such as `"shm,tcp"`. It overrides the variable `STRATOS_DRIVERS`.
-    pub fn drivers(self, names: &str) -> Builder {
-        Builder { drivers: Some(names.into()), ..self }
+    /// Chooses the drivers, by a list such as `"shm,ofi,tcp"`. It overrides the variable `STRATOS_DRIVERS`.
+    ///
+    /// The default is `shm` and `tcp`, with `ofi` too if the host has a fabric card or the variable `FI_PROVIDER` is set.
+    pub fn drivers(mut self, names: &str) -> Builder {
+        self.given.drivers = Some(names.into());
+        self
     }
 
-    /// Sets where the `tcp` driver listens. The default is a free port on every IPv4 interface, or on the first
-    /// that the host has of those which the variable `STRATOS_INTERFACES` lists.
-    pub fn listen(self, address: SocketAddr) -> Builder {
-        Builder { listen: Some(address), ..self }
+    /// Sets where the session listens for other hosts. The default is a free port on every IPv4 interface.
+    ///
+    /// An unspecified address stands for the interfaces that the variable `STRATOS_INTERFACES` lists, if it is set. If
+    /// both `tcp` and `ofi` run, the port is `tcp`'s, and `ofi` takes a free one.
+    pub fn listen(mut self, address: SocketAddr) -> Builder {
+        self.given.listen = Some(address);
+        self
+    }
+
+    /// Sets the most links to one peer, each on a card of its own, from 1 to 4. The default is 2. It overrides the
+    /// variable `STRATOS_RAILS`.
+    pub fn rails(mut self, count: usize) -> Builder {
+        self.given.rails = Some(count);
+        self
     }
 
     /// Sets the key that peers must have. The default is the one in the file that the variable `STRATOS_KEY_FILE`
     /// names, or else the job's under a launcher, or else a new one.
-    pub fn key(self, key: Key) -> Builder {
-        Builder { key: Some(key), ..self }
+    pub fn key(mut self, key: Key) -> Builder {
+        self.given.key = Some(key);
+        self
     }
 
     /// Sets how long closing waits for unfinished transfers. The default is 30 s.
@@ -146,13 +154,15 @@ impl Builder {
     /// It overrides the variable `STRATOS_PEER_TIMEOUT`, which is in seconds.
     ///
     /// It is the host's kernel that answers, so a peer that is busy or stopped does not fail.
-    pub fn peer_timeout(self, limit: Duration) -> Builder {
-        Builder { peer_timeout: Some(limit), ..self }
+    pub fn peer_timeout(mut self, limit: Duration) -> Builder {
+        self.given.peer_timeout = Some(limit);
+        self
     }
 
     /// Places the progress thread, or turns it off. It overrides the variable `STRATOS_PROGRESS`.
-    pub fn progress_thread(self, thread: ProgressThread) -> Builder {
-        Builder { progress_thread: Some(thread), ..self }
+    pub fn progress_thread(mut self, thread: ProgressThread) -> Builder {
+        self.given.thread = Some(thread);
+        self
     }
 
     /// Makes a session that stands alone, as rank 0 of 1, whatever started the process.
@@ -165,14 +175,34 @@ impl Builder {
         self.build_in(Launcher::get()?)
     }
 
+    /// Tells what [`build`](Builder::build) would use, and why it would not use the rest. No launcher is involved.
+    ///
+    /// It starts the drivers and stops them again, and it loads libfabric even if the session would not.
+    pub fn survey(mut self) -> Survey {
+        let (limits, usual) = (&self.limits, Limits::default());
+        let mut others = vec![
+            (
+                "close timeout",
+                format!("{:?}", self.close_timeout.unwrap_or(CLOSE_TIMEOUT)),
+                self.close_timeout.is_some(),
+            ),
+            ("strategy", format!("{:?}", self.strategy).to_lowercase(), self.strategy != Strategy::default()),
+            ("unexpected limit", format!("{} bytes", limits.bytes), limits.bytes != usual.bytes),
+            ("envelope limit", limits.envelopes.to_string(), limits.envelopes != usual.envelopes),
+            ("allocation limit", format!("{} bytes", limits.allocation), limits.allocation != usual.allocation),
+        ];
+        others.extend(self.policies.iter().map(|policy| ("policy", policy.name().into(), true)));
+        others.extend(self.weights.iter().map(|(name, weight)| ("policy weight", format!("{name} {weight}"), true)));
+        others.extend(self.strict_order.iter().map(|names| ("strict order", names.join(", "), true)));
+        others.extend(self.floor.map(|floor| ("floor", floor.to_string(), true)));
+        Survey::new(&Settings::read(&self.given), others, self.rules().err())
+    }
+
     fn build_in(mut self, launcher: Option<&'static Launcher>) -> Result<Session> {
-        let thread = self
-            .progress_thread
-            .map_or_else(ProgressThread::from_env, |thread| thread.check("the progress thread's setting"))?;
-        if self.key.is_none() {
-            self.key = Key::from_env()?;
-        }
-        let (rules, drivers) = (self.rules()?, self.start_drivers()?);
+        let settings = Settings::read(&self.given);
+        settings.mistakes.first().cloned().map_or(Ok(()), Err)?;
+        let (rules, drivers, thread) = (self.rules()?, start_drivers(&settings)?, settings.thread.value);
+        (self.given.rails, self.given.key) = (Some(settings.rails.value), settings.key.value.map(|(key, _)| key));
         let address = Address::new(random_bytes()?, &drivers);
         let (job, key) = match launcher {
             Some(launcher) => launcher.join(&address)?,
@@ -185,7 +215,7 @@ impl Builder {
 
     pub(crate) fn assemble(self, rules: Rules, parts: Parts) -> Result<Session> {
         let Parts { drivers, address, job, key, clock, world, thread } = parts;
-        let key = self.key.unwrap_or(key);
+        let (_rails, key) = (self.given.rails()?, self.given.key.unwrap_or(key));
         let descriptors = drivers.iter().filter_map(|driver| driver.descriptor()).map(|fd| fd.try_clone_to_owned());
         let descriptors = descriptors.collect::<io::Result<_>>();
         let core = Core::new(rules, self.limits, clock, u32::from_ne_bytes(random_bytes()?));
@@ -195,7 +225,7 @@ impl Builder {
         let server = descriptors.and_then(|descriptors| Server::new(engine, descriptors));
         let server = Arc::new(server.map_err(|error| Error::io("make a session", error))?);
         let thread = thread.start(&server)?.into();
-        let close_timeout = self.close_timeout.unwrap_or(Duration::from_secs(30));
+        let close_timeout = self.close_timeout.unwrap_or(CLOSE_TIMEOUT);
         let generation = stratos_drivers::fork_generation();
         let shared = Shared { server, thread, address, key, this, job, close_timeout, world, generation };
         Ok(Session { shared: Arc::new(shared) })
@@ -224,53 +254,6 @@ impl Builder {
         }
         Ok(rules)
     }
-
-    fn start_drivers(&self) -> Result<Vec<Box<dyn Driver>>> {
-        let variable = env::var_os("STRATOS_DRIVERS").unwrap_or_default().to_string_lossy().into_owned();
-        let (list, source) = self.drivers.as_ref().map_or((&variable, "STRATOS_DRIVERS"), |list| (list, "the drivers"));
-        let names: Vec<_> =
-            list.split(',').map(|name| name.trim().to_lowercase()).filter(|name| !name.is_empty()).collect();
-        if let Some(unknown) = names.iter().find(|name| !DRIVERS.contains(&name.as_str())) {
-            let known = DRIVERS.join(", ");
-            return Err(Error::invalid(format!("unknown driver {unknown:?} in {source}; the known ones are {known}")));
-        }
-        let (listen, patience) =
-            (self.listen.unwrap_or((Ipv4Addr::UNSPECIFIED, 0).into()), peer_timeout(self.peer_timeout)?);
-        let cards = cards()?;
-        let wanted = DRIVERS.into_iter().filter(|&driver| names.is_empty() || names.iter().any(|name| name == driver));
-        let start = |name| match name {
-            "shm" => Shm::new().map(|shm| Box::new(shm) as _).map_err(|error| Error::io("start shm", error)),
-            _ => Tcp::on(cards.clone(), listen, patience)
-                .map(|tcp| Box::new(tcp) as _)
-                .map_err(|e| Error::io(format!("listen at {listen}"), e)),
-        };
-        wanted.map(start).collect()
-    }
-}
-
-fn peer_timeout(setting: Option<Duration>) -> Result<Duration> {
-    let variable = env::var_os("STRATOS_PEER_TIMEOUT").unwrap_or_default().to_string_lossy().trim().to_owned();
-    let (seconds, shown) = match setting {
-        Some(limit) => (Some(limit.as_secs_f64()), format!("the peer timeout is {limit:?}")),
-        None if variable.is_empty() => return Ok(Duration::from_secs(30)),
-        None => (variable.trim_end_matches(['s', ' ']).parse().ok(), format!("STRATOS_PEER_TIMEOUT is {variable:?}")),
-    };
-    let seconds = seconds.filter(|seconds| (2.0..=86_400.0).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or_else(|| Error::invalid(format!("{shown}, not from 2 to 86400 seconds")))
-}
-
-/// The list lets one setting serve hosts whose cards have different names.
-fn cards() -> Result<Cards> {
-    let list = env::var_os("STRATOS_INTERFACES").unwrap_or_default().to_string_lossy().into_owned();
-    let wanted: Vec<_> = list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect();
-    let cards = Cards::of_this_host().map_err(|error| Error::io("list the interfaces", error))?;
-    let cards = if wanted.is_empty() { cards } else { cards.keep_to(&wanted) };
-    if cards.advertised(Ipv4Addr::UNSPECIFIED.into()).is_empty() {
-        let names: Vec<_> = cards.left_out().iter().filter(|each| each.ip.is_ipv4()).map(|each| &each.label).collect();
-        let problem = format!("STRATOS_INTERFACES lists {wanted:?}, but those with an IPv4 address are {names:?}");
-        return Err(Error::invalid(problem));
-    }
-    Ok(cards)
 }
 
 pub(crate) fn find_policy(rules: &Rules, name: &str) -> Result<PolicyId> {
@@ -284,7 +267,7 @@ impl fmt::Debug for Builder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Builder")
             .field("strategy", &self.strategy)
-            .field("drivers", &self.drivers)
+            .field("drivers", &self.given.drivers)
             .finish_non_exhaustive()
     }
 }

@@ -1,10 +1,10 @@
 //! The secret that makes a session a member.
 
+use std::fmt;
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::{env, fmt};
 
 use crate::{Error, Result};
 
@@ -47,7 +47,7 @@ impl Key {
         })
     }
 
-    fn parse(bytes: &[u8]) -> Result<Key, String> {
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Key, String> {
         if bytes.len() as u64 > LONGEST_FILE {
             return Err(format!("is longer than {LONGEST_FILE} bytes"));
         }
@@ -73,11 +73,6 @@ impl Key {
         // It is not there if it could not be made.
         let _ = fs::remove_file(&draft);
         saved.map_err(|error| Error::io(format!("write the key file {path:?}"), error))
-    }
-
-    /// The key in the file that `STRATOS_KEY_FILE` names, if it names one.
-    pub(crate) fn from_env() -> Result<Option<Key>> {
-        env::var_os("STRATOS_KEY_FILE").filter(|path| !path.is_empty()).map(Key::load).transpose()
     }
 }
 

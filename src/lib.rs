@@ -59,6 +59,7 @@ mod request;
 mod scope;
 mod sender;
 mod session;
+mod setup;
 mod shared;
 pub mod sim;
 
@@ -82,6 +83,7 @@ pub use self::request::{Completion, Request, wait_all, wait_any};
 pub use self::scope::Scope;
 pub use self::sender::Sender;
 pub use self::session::Session;
+pub use self::setup::Survey;
 
 /// Policies of your own: implement [`Policy`](policy::Policy), and give it to [`Builder::policy`].
 pub mod policy {

@@ -53,8 +53,29 @@ fn a_list_of_drivers_ignores_spaces_case_order_and_repeats() {
 #[test]
 #[timeout(60_000)]
 fn an_unknown_driver_is_an_error_that_lists_the_known_ones() {
-    assert_invalid(builder().drivers("shm,udp").build(), &["\"udp\"", "shm, tcp"]);
-    assert_invalid(builder().drivers("shm tcp").build(), &["\"shm tcp\"", "shm, tcp"]);
+    assert_invalid(builder().drivers("shm,udp").build(), &["\"udp\"", "shm, ofi, tcp"]);
+    assert_invalid(builder().drivers("shm tcp").build(), &["\"shm tcp\"", "shm, ofi, tcp"]);
+}
+
+/// No other test here asks for `ofi`, or for a survey.
+#[test]
+#[timeout(60_000)]
+fn a_session_that_does_not_use_libfabric_does_not_load_it() {
+    let _sessions = ["", "shm,tcp"].map(|list| builder().drivers(list).build().unwrap());
+    assert!(!std::fs::read_to_string("/proc/self/maps").unwrap().contains("libfabric.so"));
+}
+
+#[test]
+#[timeout(60_000)]
+fn there_are_1_to_4_rails() {
+    for count in [1, 4] {
+        assert_carries_a_message(&builder().rails(count).build().unwrap(), Qos::fifo());
+    }
+    for count in [0, 5, usize::MAX] {
+        let words = ["rails", &count.to_string(), "1 to 4"];
+        assert_invalid(builder().rails(count).build(), &words);
+        assert_invalid(Cluster::with_settings(1, Model::default(), |_| builder().rails(count)).map(drop), &words);
+    }
 }
 
 #[test]

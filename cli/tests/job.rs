@@ -159,7 +159,7 @@ fn the_environment_can_choose_tcp() {
 fn the_error_for_an_unknown_driver_lists_the_known_ones() {
     let job = Job::launched("the_error_for_an_unknown_driver_lists_the_known_ones", &["--keep-going"]);
     let outcome = job.with("STRATOS_DRIVERS", "tcp,pigeon").run(driver_of_an_exchange);
-    outcome.assert_errors(RANKS, &["\"pigeon\"", "STRATOS_DRIVERS", "shm, tcp"]);
+    outcome.assert_errors(RANKS, &["\"pigeon\"", "STRATOS_DRIVERS", "shm, ofi, tcp"]);
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod events;
 mod floods;
 mod forking;
 mod huge;
+mod interfaces;
 mod keys;
 mod killing;
 mod membership;

@@ -4,6 +4,7 @@
 //! opens it, notices its peer's death and repeats its last bytes; and, for regions, a *bulk* endpoint of its own.
 
 mod bulk;
+mod catalogue;
 mod devices;
 mod domain;
 mod endpoint;
@@ -35,6 +36,7 @@ use std::time::{Duration, Instant};
 use if_addrs::IfAddr;
 use parking_lot::Mutex;
 
+pub use self::catalogue::providers;
 pub use self::devices::{Device, devices, has_hardware, version};
 use self::domain::Domain;
 use self::hub::{Handle, Hub, Shared};
