@@ -1,6 +1,7 @@
 //! The `stratos` command.
 
 mod bench;
+mod info;
 mod mpiexec;
 mod run;
 
@@ -25,6 +26,8 @@ enum Command {
     /// Measure the library between two processes
     #[command(subcommand, after_help = bench::EXAMPLES)]
     Bench(bench::Benchmark),
+    /// Show the drivers, rails and settings that a session would use here, and why
+    Info,
 }
 
 fn main() -> ExitCode {
@@ -34,6 +37,7 @@ fn main() -> ExitCode {
         match Cli::parse().command {
             Command::Run(args) => run::Job::from(args).run(),
             Command::Bench(benchmark) => bench::run(&benchmark),
+            Command::Info => info::run(),
         }
     };
     outcome.unwrap_or_else(|error| {
