@@ -215,12 +215,13 @@ impl Builder {
 
     pub(crate) fn assemble(self, rules: Rules, parts: Parts) -> Result<Session> {
         let Parts { drivers, address, job, key, clock, world, thread } = parts;
-        let (_rails, key) = (self.given.rails()?, self.given.key.unwrap_or(key));
+        let (rails, key) = (self.given.rails()?, self.given.key.unwrap_or(key));
         let descriptors = drivers.iter().filter_map(|driver| driver.descriptor()).map(|fd| fd.try_clone_to_owned());
         let descriptors = descriptors.collect::<io::Result<_>>();
         let core = Core::new(rules, self.limits, clock, u32::from_ne_bytes(random_bytes()?));
-        let engine =
+        let mut engine =
             Engine::new(core, drivers, Identity { id: address.id, job: job.id, rank: job.rank }, key.clone(), job.size);
+        engine.set_max_links(rails);
         let this = engine.core.peer_handle(SELF);
         let server = descriptors.and_then(|descriptors| Server::new(engine, descriptors));
         let server = Arc::new(server.map_err(|error| Error::io("make a session", error))?);

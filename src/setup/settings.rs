@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::variable::{Setting, Source, choose, items, variable};
+use crate::protocol::MAX_LINKS;
 use crate::{Error, Key, ProgressThread, Result};
 
 /// In order of preference.
@@ -13,8 +14,6 @@ pub(super) const DRIVERS: [&str; 3] = ["shm", "ofi", "tcp"];
 
 /// Trades the bandwidth of further cards against the descriptors and memory that each link takes.
 const RAILS: usize = 2;
-
-const MAX_LINKS: usize = 4;
 
 const PEER_TIMEOUT: Duration = Duration::from_secs(30);
 
