@@ -116,7 +116,7 @@ impl Builder {
 
     /// Chooses the drivers, by a list such as `"shm,ofi,tcp"`. It overrides the variable `STRATOS_DRIVERS`.
     ///
-    /// The default is `shm` and `tcp`, with `ofi` too if the host has a fabric card or the variable `FI_PROVIDER` is set.
+    /// The default is `shm` and `tcp`, and `ofi` if the host has a fabric card or the variable `FI_PROVIDER` is set.
     pub fn drivers(mut self, names: &str) -> Builder {
         self.given.drivers = Some(names.into());
         self

@@ -30,7 +30,9 @@ fn a_session_listens_and_dials_only_on_the_listed_interfaces(job: Job) {
             assert!(cause.contains("through wire, which STRATOS_INTERFACES does not list"), "{cause}");
             session.connect(&address)?;
         }
-        me.exchange(&session.flow(0, Qos::fifo())?, expect_joined(&events), 0, MIB);
+        let peer = expect_joined(&events);
+        me.exchange(&session.flow(0, Qos::fifo())?, peer, 0, MIB);
+        assert_eq!(Vec::from_iter(session.links(peer)?.into_iter().map(|link| link.rail)), ["wire"]);
         me.meet_idle();
         Ok(session.close()?)
     });

@@ -34,7 +34,7 @@ use crate::{Driver, Effort, Events, Lane, LinkEvent, LinkId, Ready};
 /// After this many empty looks the links count as quiet.
 const QUIET_AFTER: u32 = 256;
 
-/// A spinning caller asks the kernel about quiet links at one poll in this many, so that they do not slow other drivers.
+/// A spinning caller asks the kernel about quiet links at one poll in this many, lest they slow other drivers.
 const QUIET_STRIDE: u32 = 64;
 
 /// A link's connections are numbered as its lanes are, and then comes this one.
