@@ -32,6 +32,7 @@
 //! | look before receiving | [`Flow::probe`], [`Flow::claim`] |
 //! | join processes started apart | [`Session::address`], [`Session::connect`] |
 //! | hear of peers that join, leave or fail | [`Session::events`] |
+//! | know how long a message will take | [`Session::forecast`], [`Session::links`] |
 //! | write a policy, and test it | [`policy`], [`sim`] |
 //! | wrap the library for C | [`raw`] |
 
@@ -45,6 +46,7 @@ mod envelope;
 mod error;
 mod events;
 mod flow;
+mod forecast;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzzing;
@@ -59,6 +61,7 @@ mod request;
 mod scope;
 mod sender;
 mod session;
+mod setup;
 mod shared;
 pub mod sim;
 
@@ -74,6 +77,7 @@ pub use self::envelope::{Any, Peer, PeerFilter, Status, TagFilter};
 pub use self::error::{Error, Failed, Result};
 pub use self::events::{Event, Events};
 pub use self::flow::Flow;
+pub use self::forecast::{Estimate, Forecast, Link};
 pub use self::key::Key;
 pub use self::message::Message;
 pub use self::qos::{Copying, Priority, Qos, Reactivity};
@@ -82,6 +86,7 @@ pub use self::request::{Completion, Request, wait_all, wait_any};
 pub use self::scope::Scope;
 pub use self::sender::Sender;
 pub use self::session::Session;
+pub use self::setup::Survey;
 
 /// Policies of your own: implement [`Policy`](policy::Policy), and give it to [`Builder::policy`].
 pub mod policy {
