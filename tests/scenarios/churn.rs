@@ -7,7 +7,7 @@ use stratos::{Any, Builder, Error, Event, Events, Peer, Priority, Qos, wait_all}
 use crate::support::*;
 
 on_rows! {
-    memory_descriptors_and_credits_come_back_after_thousands_of_peers: [thread_on] [shm, tcp],
+    memory_descriptors_and_credits_come_back_after_thousands_of_peers: [thread_on] [shm, tcp, ofi_tcp, ofi_shm],
 }
 
 /// A peer's place is used again once 256 more have gone, so memory is flat from then on.

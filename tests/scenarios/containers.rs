@@ -7,8 +7,8 @@ use stratos::{Any, Copying, Priority, Qos};
 use crate::support::*;
 
 on_rows! {
-    ranks_in_separate_pid_namespaces_exchange_every_size: [thread_on, thread_off] [shm, tcp],
-    a_death_in_another_pid_namespace_is_noticed: [thread_off] [shm, tcp],
+    ranks_in_separate_pid_namespaces_exchange_every_size: [thread_on, thread_off] [shm, tcp, ofi_tcp, ofi_shm],
+    a_death_in_another_pid_namespace_is_noticed: [thread_off] [shm, tcp, ofi_tcp, ofi_shm],
 }
 
 const RANKS: usize = 4;

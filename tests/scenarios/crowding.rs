@@ -7,8 +7,8 @@ use stratos::Group;
 use crate::support::*;
 
 on_rows! {
-    eight_ranks_on_two_cores_pass_ten_thousand_barriers: [thread_on] [shm, tcp],
-    two_ranks_on_one_core_pass_ten_thousand_barriers: [thread_on, thread_off] [shm, tcp],
+    eight_ranks_on_two_cores_pass_ten_thousand_barriers: [thread_on] [shm, tcp, ofi_tcp, ofi_shm],
+    two_ranks_on_one_core_pass_ten_thousand_barriers: [thread_on, thread_off] [shm, tcp, ofi_tcp, ofi_shm],
 }
 
 const BARRIERS: u32 = 10_000;

@@ -8,10 +8,10 @@ use stratos::{Any, Error, Qos};
 use crate::support::*;
 
 on_rows! {
-    a_dial_with_no_descriptors_names_the_limit: [thread_on, thread_off] [shm, tcp],
-    a_dial_to_a_session_with_no_descriptors_names_the_limit: [thread_on, thread_off] [shm, tcp],
-    a_session_with_no_descriptors_spins_no_core: [thread_on, thread_off] [shm, tcp],
-    making_a_session_with_no_descriptors_names_the_limit: [thread_on] [shm, tcp],
+    a_dial_with_no_descriptors_names_the_limit: [thread_on, thread_off] [shm, tcp, ofi_tcp, ofi_shm],
+    a_dial_to_a_session_with_no_descriptors_names_the_limit: [thread_on, thread_off] [shm, tcp, ofi_tcp, ofi_shm],
+    a_session_with_no_descriptors_spins_no_core: [thread_on, thread_off] [shm, tcp, ofi_tcp, ofi_shm],
+    making_a_session_with_no_descriptors_names_the_limit: [thread_on] [shm, tcp, ofi_tcp, ofi_shm],
 }
 
 /// More than opening a link ever needs at once.

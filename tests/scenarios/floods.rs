@@ -8,10 +8,10 @@ use stratos::{Any, CompletionQueue, Error, Flow, Peer, Priority, Qos, wait_all};
 use crate::support::*;
 
 on_rows! {
-    ten_million_sends_to_a_receiver_that_posts_nothing_stay_within_its_limits: [thread_on] [shm, tcp],
-    more_than_the_default_limit_can_be_received_last_to_first: [thread_on, thread_off] [shm, tcp],
-    a_late_sender_s_long_backlog_of_rendezvous_is_granted: [thread_off] [shm, tcp],
-    a_million_requests_leave_memory_flat: [thread_on] [shm, tcp],
+    ten_million_sends_to_a_receiver_that_posts_nothing_stay_within_its_limits: [thread_on] [shm, tcp, ofi_tcp, ofi_shm],
+    more_than_the_default_limit_can_be_received_last_to_first: [thread_on, thread_off] [shm, tcp, ofi_tcp, ofi_shm],
+    a_late_sender_s_long_backlog_of_rendezvous_is_granted: [thread_off] [shm, tcp, ofi_tcp, ofi_shm],
+    a_million_requests_leave_memory_flat: [thread_on] [shm, tcp, ofi_tcp, ofi_shm],
 }
 
 /// The default limits, with what one link may hold of its own.

@@ -8,8 +8,8 @@ use stratos::{Any, Builder, Key, Qos, Session};
 use crate::support::*;
 
 on_rows! {
-    a_key_file_joins_processes_started_apart: [thread_on] [shm, tcp],
-    the_key_shows_in_no_output_error_address_or_command_line: [thread_on] [shm, tcp],
+    a_key_file_joins_processes_started_apart: [thread_on] [shm, tcp, ofi_tcp, ofi_shm],
+    the_key_shows_in_no_output_error_address_or_command_line: [thread_on] [shm, tcp, ofi_tcp, ofi_shm],
 }
 
 /// Rank 0 saves a new key, and rank 2 another. Each rank's `STRATOS_KEY_FILE` names the nearest at or below it.

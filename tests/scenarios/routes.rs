@@ -8,9 +8,9 @@ use stratos::{Address, Builder, Error, Qos, Session};
 use crate::support::*;
 
 on_rows! {
-    hosts_with_the_same_bridge_address_connect_unaided: [thread_on] [tcp],
-    a_silent_service_on_the_dialler_s_own_bridge_is_not_waited_for: [thread_on] [tcp],
-    a_failure_to_connect_lists_the_addresses_tried: [thread_on] [tcp],
+    hosts_with_the_same_bridge_address_connect_unaided: [thread_on] [tcp, ofi_tcp],
+    a_silent_service_on_the_dialler_s_own_bridge_is_not_waited_for: [thread_on] [tcp, ofi_tcp],
+    a_failure_to_connect_lists_the_addresses_tried: [thread_on] [tcp, ofi_tcp],
 }
 
 /// Every setting is the default, so both drivers are there.

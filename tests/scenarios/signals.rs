@@ -15,7 +15,7 @@ on_every_driver! {
 }
 
 on_rows! {
-    a_session_installs_no_signal_handler: [thread_on] [shm, tcp],
+    a_session_installs_no_signal_handler: [thread_on] [shm, tcp, ofi_tcp, ofi_shm],
 }
 
 static TICKS: AtomicUsize = AtomicUsize::new(0);

@@ -8,8 +8,8 @@ use stratos::{Any, Builder, Qos, wait_all};
 use crate::support::*;
 
 on_rows! {
-    peers_stopped_for_ten_seconds_are_not_declared_dead: [thread_off] [shm, tcp],
-    peers_stopped_for_ten_seconds_on_another_host_are_not_declared_dead: [thread_on] [tcp],
+    peers_stopped_for_ten_seconds_are_not_declared_dead: [thread_off] [shm, tcp, ofi_tcp, ofi_shm],
+    peers_stopped_for_ten_seconds_on_another_host_are_not_declared_dead: [thread_on] [tcp, ofi_tcp],
 }
 
 /// Over ten seconds, which is also how long a stranger is given for its handshake.

@@ -9,10 +9,10 @@ use stratos::{Address, Any, Error, Key, Peer, Qos};
 use crate::support::*;
 
 on_rows! {
-    strangers_that_send_junk_are_dropped: [thread_on, thread_off] [shm, tcp],
-    sessions_with_another_key_are_dropped: [thread_on, thread_off] [shm, tcp],
-    silent_strangers_are_dropped_at_the_handshake_s_time_limit: [thread_on] [shm, tcp],
-    a_member_gets_in_past_more_strangers_than_the_limit: [thread_on, thread_off] [shm, tcp],
+    strangers_that_send_junk_are_dropped: [thread_on, thread_off] [shm, tcp, ofi_tcp, ofi_shm],
+    sessions_with_another_key_are_dropped: [thread_on, thread_off] [shm, tcp, ofi_tcp, ofi_shm],
+    silent_strangers_are_dropped_at_the_handshake_s_time_limit: [thread_on] [shm, tcp, ofi_tcp, ofi_shm],
+    a_member_gets_in_past_more_strangers_than_the_limit: [thread_on, thread_off] [shm, tcp, ofi_tcp, ofi_shm],
 }
 
 /// The most strangers that a session keeps in their handshakes, and for how long.

@@ -9,15 +9,15 @@ use stratos::{Any, Builder, Event, Events, Peer, Qos, Request};
 use crate::support::*;
 
 on_rows! {
-    an_idle_host_that_vanishes_fails_in_time: [thread_on, thread_off] [tcp],
-    a_host_that_vanishes_in_mid_transfer_fails_in_time: [thread_on, thread_off] [tcp],
-    a_send_after_a_host_has_vanished_does_not_put_off_its_failure: [thread_on] [tcp],
-    a_stopped_receiver_whose_host_vanishes_fails_in_time: [thread_on] [tcp],
-    the_variable_sets_the_limit_and_no_call_is_needed_to_notice: [thread_on] [tcp],
-    a_host_that_has_failed_and_comes_back_is_a_new_peer: [thread_on] [tcp],
-    by_default_a_vanished_host_fails_within_thirty_seconds: [thread_on] [tcp],
-    an_outage_of_under_two_thirds_of_the_time_limit_loses_nothing: [thread_on] [tcp],
-    a_dialler_that_was_away_gets_what_a_host_sent_before_it_left_and_vanished: [thread_off] [tcp],
+    an_idle_host_that_vanishes_fails_in_time: [thread_on, thread_off] [tcp, ofi_tcp],
+    a_host_that_vanishes_in_mid_transfer_fails_in_time: [thread_on, thread_off] [tcp, ofi_tcp],
+    a_send_after_a_host_has_vanished_does_not_put_off_its_failure: [thread_on] [tcp, ofi_tcp],
+    a_stopped_receiver_whose_host_vanishes_fails_in_time: [thread_on] [tcp, ofi_tcp],
+    the_variable_sets_the_limit_and_no_call_is_needed_to_notice: [thread_on] [tcp, ofi_tcp],
+    a_host_that_has_failed_and_comes_back_is_a_new_peer: [thread_on] [tcp, ofi_tcp],
+    by_default_a_vanished_host_fails_within_thirty_seconds: [thread_on] [tcp, ofi_tcp],
+    an_outage_of_under_two_thirds_of_the_time_limit_loses_nothing: [thread_on] [tcp, ofi_tcp],
+    a_dialler_that_was_away_gets_what_a_host_sent_before_it_left_and_vanished: [thread_off] [tcp, ofi_tcp],
 }
 
 const TIMEOUT: Duration = Duration::from_secs(3);

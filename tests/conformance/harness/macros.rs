@@ -11,13 +11,15 @@ macro_rules! rows {
     (shm) => { Transport::new("shm") };
     (shm_without_copies) => { Transport::new("shm").without_copies() };
     (tcp) => { Transport::new("tcp") };
+    (ofi_tcp) => { Transport::ofi("tcp") };
+    (ofi_shm) => { Transport::ofi("shm") };
     (thread_on) => { true };
     (thread_off) => { false };
 }
 
 macro_rules! every_row {
     ($case:ident, $threads:tt) => {
-        on_rows!($case: $threads [shm, shm_without_copies, tcp]);
+        on_rows!($case: $threads [shm, shm_without_copies, tcp, ofi_tcp, ofi_shm]);
     };
 }
 
@@ -43,12 +45,10 @@ macro_rules! without_thread {
 
 macro_rules! test_of {
     ($case:ident, $name:ident, $transport:expr) => {
-        // The job's own, shorter, limit is the one that shows the ranks' output.
         #[test]
-        #[ntest::timeout(150_000)]
         fn $name() {
             use $crate::harness::{Job, Transport};
-            $case(Job::new(concat!(module_path!(), "::", stringify!($name)), $transport));
+            Job::new(concat!(module_path!(), "::", stringify!($name)), $transport).give_to($case);
         }
     };
 }

@@ -9,6 +9,7 @@
 
 #[macro_use]
 mod macros;
+mod fabric;
 mod payload;
 mod process;
 mod rank;
@@ -18,9 +19,13 @@ mod supervisor;
 
 use std::fmt::Debug;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+use std::{panic, thread};
 
 use stratos::{Builder, Peer, ProgressThread, Reactivity, Session};
 
+pub use self::fabric::clear_files_of;
 pub use self::payload::*;
 pub use self::process::*;
 pub use self::rank::Rank;
@@ -37,13 +42,19 @@ pub const GRADES: [Reactivity; 3] = [Reactivity::Low, Reactivity::Normal, Reacti
 #[derive(Clone, Copy)]
 pub struct Transport {
     driver: &'static str,
+    /// libfabric's.
+    provider: Option<&'static str>,
     copies: bool,
     thread: bool,
 }
 
 impl Transport {
     pub fn new(driver: &'static str) -> Transport {
-        Transport { driver, copies: true, thread: true }
+        Transport { driver, provider: None, copies: true, thread: true }
+    }
+
+    pub fn ofi(provider: &'static str) -> Transport {
+        Transport { provider: Some(provider), ..Transport::new("ofi") }
     }
 
     /// The kernel refuses copies between processes, as it does in many containers.
@@ -74,6 +85,21 @@ impl Job {
         let (_, test) = path.split_once("::").expect("a path starts with its crate");
         let settings = |builder| builder;
         Job { test, transport, settings, linked: true, cores: usize::MAX, namespaces: None, prepare: |_| {} }
+    }
+
+    /// Runs a case under a time limit. The supervisor's own, shorter, limit is the one that shows the ranks' output.
+    ///
+    /// An attribute on each test would do the same, and take minutes to compile.
+    #[inline(never)]
+    pub fn give_to(self, case: fn(Job)) {
+        const LIMIT: Duration = Duration::from_secs(150);
+        let (running, end) = mpsc::channel::<()>();
+        let runner = thread::spawn(move || {
+            let _running = running;
+            case(self);
+        });
+        assert_eq!(end.recv_timeout(LIMIT), Err(RecvTimeoutError::Disconnected), "the case hangs");
+        runner.join().unwrap_or_else(|panic| panic::resume_unwind(panic));
     }
 
     /// Changes the settings of every rank's session.

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use stratos::{Address, Builder, Flow, Key, Peer, Qos, Request, Session};
 
 use super::supervisor::Seat;
-use super::{Job, blank, expect_payload, payload, send_payload};
+use super::{Job, blank, expect_payload, fabric, payload, send_payload};
 
 /// One process of a job.
 pub struct Rank {
@@ -58,6 +58,11 @@ impl Rank {
     /// The name of the driver under test.
     pub fn driver(&self) -> &'static str {
         self.job.transport.driver
+    }
+
+    /// libfabric's provider, if the driver is `ofi`.
+    pub fn provider(&self) -> Option<String> {
+        self.job.transport.provider.map(fabric::provider)
     }
 
     /// For another session with the same driver, settings and key.

@@ -13,8 +13,8 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{env, process};
 
-use super::Job;
 use super::sandbox::Sandbox;
+use super::{Job, fabric};
 
 const RANK_VARIABLE: &str = "CONFORMANCE_RANK";
 const TIME_LIMIT: Duration = Duration::from_secs(120);
@@ -95,6 +95,7 @@ impl Process {
         for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"STRATOS_")) {
             command.env_remove(name);
         }
+        fabric::choose(&mut command, job.transport.provider);
         command.stdin(OwnedFd::from(theirs)).stdout(writer.try_clone()?).stderr(writer);
         let die_with_parent = || {
             // SAFETY: the call has no preconditions. A rank whose parent went before it ends at its first meeting.
@@ -120,6 +121,7 @@ impl Process {
 
     fn reap(&mut self) -> Result<(), String> {
         let status = self.child.wait().unwrap();
+        fabric::clear_files_of(self.child.id());
         self.ended = true;
         match self.word.take().as_deref() {
             Some(EXITING) if status.success() => Ok(()),
@@ -138,6 +140,7 @@ pub fn supervise(job: &Job, count: usize) {
     ranks.iter_mut().for_each(|rank| rank.child.kill().unwrap());
     for (index, mut rank) in ranks.into_iter().enumerate() {
         let (status, output) = (rank.child.wait().unwrap(), rank.output.join().unwrap());
+        fabric::clear_files_of(rank.child.id());
         report += &format!("\n--- rank {index} ({status}) ---\n{}", String::from_utf8_lossy(&output).trim());
     }
     panic!("{report}");

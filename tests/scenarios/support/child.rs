@@ -5,7 +5,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitStatus;
 use std::{fs, io};
 
-use super::Outcome;
+use super::{Outcome, clear_files_of};
 
 /// No child outlives its test by longer than this, in seconds.
 const LIFETIME: u32 = 120;
@@ -44,6 +44,7 @@ impl Forked {
         let mut status = 0;
         // SAFETY: `status` is valid to write.
         assert_eq!(unsafe { libc::waitpid(self.pid as i32, &mut status, 0) }, self.pid as i32);
+        clear_files_of(self.pid);
         ExitStatus::from_raw(status)
     }
 
