@@ -18,13 +18,15 @@ BUILD_PACKAGES := gcc libc6-dev binutils $(if $(filter hwloc,$(FEATURES)),libhwl
 PYTHON_PACKAGES := python3 python3-dev python3-venv
 # What a program on rsmpi is built with.
 RSMPI_PACKAGES := libclang-dev libffi-dev
+# What scripts/rdma-vm runs on, and the library that is tested inside.
+VERBS_PACKAGES := qemu-system-x86 busybox-static cpio kmod iproute2 ibverbs-providers libfabric1
 
 VENV := target/venv
 FUZZ := --manifest-path fuzz/Cargo.toml
 RSMPI := --manifest-path tests/interop/rsmpi/Cargo.toml
 
 .PHONY: build install packages
-.PHONY: test test-rust test-loom test-interop test-valgrind soak fuzz bench-mpi
+.PHONY: test test-rust test-loom test-interop test-valgrind soak fuzz bench-mpi bench-rails
 .PHONY: lint lint-rust lint-loom lint-fuzz lint-rsmpi lint-c lint-python lint-shell
 
 # Apart, or the libraries would get the command's features, and need hwloc wherever a program runs.
@@ -75,12 +77,13 @@ fuzz:
 	scripts/fuzz
 
 # Each runs alone too, as in `make test-interop PARTS=slurm`.
-PARTS := header launchers yardstick slurm mpi4py rsmpi
+PARTS := header launchers yardstick slurm mpi4py rsmpi libfabric verbs
 
 test-interop: $(VENV)/installed
 	@[ "$$(id -u)" = 0 ] || { echo "These tests need root, for the network namespaces that they run in." >&2; exit 1; }
-	@command -v micromamba >/dev/null || { echo "These tests need micromamba, to install MPICH." >&2; exit 1; }
+	@command -v micromamba >/dev/null || { echo "These tests need micromamba, for MPICH and libfabric." >&2; exit 1; }
 	@scripts/install-packages g++ hostname iproute2 munge slurm-client slurmctld slurmd $(RSMPI_PACKAGES)
+	@scripts/install-packages $(if $(filter verbs,$(PARTS)),$(VERBS_PACKAGES))
 	$(MAKE) install PREFIX=target/interop DESTDIR=
 	STRATOS_PREFIX=target/interop PYTHONDONTWRITEBYTECODE=1 $(VENV)/bin/pytest $(PARTS:%=tests/interop/test_%.py)
 
@@ -88,6 +91,11 @@ bench-mpi:
 	@scripts/install-packages valgrind
 	$(MAKE) install PREFIX=target/interop DESTDIR=
 	cargo bench --locked -p stratos-mpi --bench instructions -- "$$PWD/target/interop"
+
+bench-rails: packages
+	@scripts/install-packages iproute2 util-linux mount python3
+	cargo build --locked --profile $(PROFILE) -p stratos-cli --features '$(FEATURES)'
+	benches/rails "$$BUILD/stratos"
 
 lint: lint-shell lint-python lint-c lint-rust lint-loom lint-fuzz lint-rsmpi
 

@@ -7,15 +7,17 @@ from pathlib import Path
 import pytest
 from harness import CACHE, HERE, Hydra, succeed
 
+# With it, an MPI library is also what benches/yardstick/compare expects to find in the cache.
+UCX = "ucx=1.22"
 
-def from_conda_forge(package, version):
+
+def from_conda_forge(package, version, *others):
     home = CACHE / package
     if not list(home.glob(f"conda-meta/{package}-{version}-*.json")):
         if not shutil.which("micromamba"):
             pytest.fail(f"{package} {version} comes from conda-forge: put micromamba on the PATH", pytrace=False)
-        # With ucx, this is also what benches/yardstick/compare expects to find there.
         options = ["--yes", "--quiet", "--prefix", home, "--override-channels", "--channel", "conda-forge"]
-        succeed("micromamba", "create", *options, f"{package}={version}", "ucx=1.22", limit=900)
+        succeed("micromamba", "create", *options, f"{package}={version}", *others, limit=900)
     return home
 
 
@@ -26,12 +28,17 @@ def prefix():
 
 @pytest.fixture(scope="session")
 def mpich():
-    return from_conda_forge("mpich", "5.0.2")
+    return from_conda_forge("mpich", "5.0.2", UCX)
 
 
 @pytest.fixture(scope="session")
 def open_mpi():
-    return from_conda_forge("openmpi", "5.0.11")
+    return from_conda_forge("openmpi", "5.0.11", UCX)
+
+
+@pytest.fixture(scope="session")
+def libfabric():
+    return from_conda_forge("libfabric", "2.6.0")
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -51,6 +52,30 @@ def reports(stdout, *fields):
     lines = sorted(json_lines(stdout), key=lambda line: line["rank"])
     assert all(line["library"] == "Stratos" for line in lines), stdout
     return [tuple(line[field] for field in fields) for line in lines]
+
+
+class RustTests:
+    """One of the workspace's test programs, as `make test` builds it."""
+
+    def __init__(self, name):
+        options = ["--workspace", "--locked", "--features=hwloc", "--no-run", "--message-format=json"]
+        lines = json_lines(succeed("cargo", "test", *options, "--test", name, cwd=ROOT, limit=1800))
+        built = [line for line in lines if line.get("executable") and line["target"]["kind"] == ["test"]]
+        (self.program,) = [line["executable"] for line in built]
+        self.names = re.findall(r"^(\S+): test$", succeed(self.program, "--list"), re.MULTILINE)
+
+    def row(self, row):
+        """The tests of one row of the conformance suite, among which CONFORMANCE_TESTS may choose."""
+        only = os.environ.get("CONFORMANCE_TESTS", "")
+        return [name for name in self.names if name.endswith(f"::{row}") and re.search(only, name)]
+
+    def run(self, names, before=(), **options):
+        """Gives the stdout of these tests, every one of which must run and pass. `before` starts the command."""
+        assert names
+        result = run(*before, self.program, "--exact", *names, **options)
+        if result.returncode != 0 or f"ok. {len(names)} passed; 0 failed; 0 ignored" not in result.stdout:
+            raise AssertionError(f"{self.program} ended with {result.returncode}\n{result.stdout}{result.stderr}")
+        return result.stdout
 
 
 class Hydra:
