@@ -36,6 +36,7 @@ mod requests;
 mod queue;
 
 mod events;
+mod forecast;
 
 mod blocks;
 mod group;

@@ -57,19 +57,22 @@ pub struct stratos_qos {
     pub reactivity: stratos_reactivity,
     /// How to move large messages.
     pub copying: stratos_copying,
+    /// Pins the flow to the rail of this name, one of those of stratos_session_rail. It has no effect towards a peer
+    /// that has no link there.
+    pub rail: *const c_char,
 }
 
-// SAFETY: it is integers and a pointer, with no gap.
+// SAFETY: it is integers and pointers, with no gap.
 unsafe impl Growing for stratos_qos {
     const NAME: &'static str = "stratos_qos";
-    const FIRST_SIZE: usize = 40;
+    const FIRST_SIZE: usize = 48;
 }
 
 /// # Safety
 /// The header's rules hold for `qos`, which may be null.
 pub(crate) unsafe fn read(qos: *const stratos_qos) -> Result<Qos> {
     // SAFETY: the caller's promise.
-    let stratos_qos { policy, priority, weight, rate_cap, reactivity, copying, .. } = unsafe { growing(qos) }?;
+    let stratos_qos { policy, priority, weight, rate_cap, reactivity, copying, rail, .. } = unsafe { growing(qos) }?;
     let mut qos = match (policy.is_null(), priority) {
         (true, 0) => Qos::fifo(),
         (true, _) => Qos::priority(priority),
@@ -82,6 +85,10 @@ pub(crate) unsafe fn read(qos: *const stratos_qos) -> Result<Qos> {
     }
     if rate_cap != 0 {
         qos = qos.with_rate_cap(rate_cap);
+    }
+    if !rail.is_null() {
+        // SAFETY: the caller's promise.
+        qos = qos.with_rail(unsafe { text(rail, "rail") }?.to_owned());
     }
     let reactivity = match reactivity {
         STRATOS_REACTIVITY_NORMAL => Reactivity::Normal,

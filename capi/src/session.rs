@@ -1,6 +1,6 @@
 //! One endpoint.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::ffi::{CString, c_char, c_int};
 use std::mem::MaybeUninit;
 use std::ptr;
@@ -19,14 +19,22 @@ use crate::result::{Failure, Result, free, guard, guard_or, invalid, stratos_res
 pub struct stratos_session {
     owner: Owner,
     address: CString,
-    /// The drivers' names that have been given out.
-    drivers: Mutex<HashMap<&'static str, CString>>,
+    /// The names of drivers and rails that have been given out.
+    names: Mutex<HashSet<CString>>,
 }
 
 impl stratos_session {
     fn new(session: Session) -> Result<stratos_session> {
         let address = CString::new(session.address().to_string()).map_err(invalid)?;
-        Ok(stratos_session { owner: Owner::new(session), address, drivers: Mutex::default() })
+        Ok(stratos_session { owner: Owner::new(session), address, names: Mutex::default() })
+    }
+
+    /// Gives a C string that lasts as long as the session, or null for none.
+    fn keep(&self, name: Option<impl Into<Vec<u8>>>) -> Result<*const c_char> {
+        let Some(name) = name else { return Ok(ptr::null()) };
+        let (name, mut names) = (CString::new(name).map_err(invalid)?, self.names.lock());
+        names.insert(name.clone());
+        Ok(names.get(&name).map_or(ptr::null(), |kept| kept.as_ptr()))
     }
 }
 
@@ -184,8 +192,17 @@ pub unsafe extern "C" fn stratos_session_peers(
 pub extern "C" fn stratos_session_driver(session: Option<&stratos_session>, peer: stratos_peer) -> *const c_char {
     guard_or(ptr::null(), || {
         let handle = given(session, "session")?;
-        let Some(name) = handle.owner.session.driver(peer.get()?) else { return Ok(ptr::null()) };
-        Ok(handle.drivers.lock().entry(name).or_insert(CString::new(name).map_err(invalid)?).as_ptr())
+        handle.keep(handle.owner.session.driver(peer.get()?))
+    })
+}
+
+/// Gives the name of one of the session's rails, such as "eth0", or NULL past the last. They are numbered from 0. The
+/// name lasts until the session is freed.
+#[unsafe(no_mangle)]
+pub extern "C" fn stratos_session_rail(session: Option<&stratos_session>, index: usize) -> *const c_char {
+    guard_or(ptr::null(), || {
+        let handle = given(session, "session")?;
+        handle.keep(handle.owner.session.rails().into_iter().nth(index))
     })
 }
 

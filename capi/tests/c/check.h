@@ -45,6 +45,8 @@ void in_every_form(void (*body)(struct form));
 // The collective, which was given the form's request, succeeds.
 #define DONE(form, call) (OK(call), (form).request ? OK(stratos_wait(session, (form).request, NULL)) : (void)0)
 
+// Sends a large message to the next rank, and checks the one from the previous.
+void pass_on(const stratos_flow *on);
 // Waits for all the ranks.
 void meet(void);
 stratos_peer peer_of(const stratos_session *owner, int number);
@@ -73,6 +75,7 @@ void test_groups(void);
 void test_messages(void);
 void test_qos(void);
 void test_queues(void);
+void test_rails(void);
 void test_reductions(void);
 void test_requests(void);
 void test_sessions(void);

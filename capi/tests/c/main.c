@@ -101,6 +101,17 @@ bool has_pattern(const unsigned char *bytes, size_t length, int seed) {
     return true;
 }
 
+void pass_on(const stratos_flow *on) {
+    unsigned char *out = pattern(LARGE, rank), *in = pattern(LARGE, 99);
+    stratos_request request;
+    OK(stratos_isend(on, next, 0, out, LARGE, &request));
+    OK(stratos_recv(on, previous, 0, in, LARGE, NULL));
+    OK(stratos_wait(session, &request, NULL));
+    CHECK(has_pattern(in, LARGE, previous_rank));
+    free(out);
+    free(in);
+}
+
 void meet(void) {
     if (rank != 0) {
         OK(stratos_send(meeting, peer_of(session, 0), 0, NULL, 0));
@@ -151,7 +162,7 @@ int main(int argc, char **argv) {
         {"arguments", test_arguments},   {"events", test_events},     {"groups", test_groups},
         {"messages", test_messages},     {"qos", test_qos},           {"queues", test_queues},
         {"reductions", test_reductions}, {"requests", test_requests}, {"sessions", test_sessions},
-        {"transfers", test_transfers},
+        {"transfers", test_transfers},   {"rails", test_rails},
     };
     CHECK(argc == 2);
     stratos_builder *builder = local_builder();

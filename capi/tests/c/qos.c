@@ -1,17 +1,6 @@
 // Flows, their QoS, and policies in C.
 #include "check.h"
 
-static void pass_on(const stratos_flow *on) {
-    unsigned char *out = pattern(LARGE, rank), *in = pattern(LARGE, 99);
-    stratos_request request;
-    OK(stratos_isend(on, next, 0, out, LARGE, &request));
-    OK(stratos_recv(on, previous, 0, in, LARGE, NULL));
-    OK(stratos_wait(session, &request, NULL));
-    CHECK(has_pattern(in, LARGE, previous_rank));
-    free(out);
-    free(in);
-}
-
 static void every_field_is_taken(void) {
     const size_t whole = sizeof(stratos_qos);
     const stratos_qos all[] = {

@@ -4,6 +4,7 @@ use stratos::{Priority, Qos, Reactivity};
 
 use crate::errors::handler::report;
 use crate::info::Info;
+use crate::lifetime;
 use crate::prelude::*;
 
 const POLICY: &str = "stratos_policy";
@@ -11,7 +12,8 @@ const PRIORITY: &str = "stratos_priority";
 const WEIGHT: &str = "stratos_weight";
 const RATE_CAP: &str = "stratos_rate_cap";
 const REACTIVITY: &str = "stratos_reactivity";
-const KEYS: [&str; 5] = [POLICY, PRIORITY, WEIGHT, RATE_CAP, REACTIVITY];
+const RAIL: &str = "stratos_rail";
+const KEYS: [&str; 6] = [POLICY, PRIORITY, WEIGHT, RATE_CAP, REACTIVITY, RAIL];
 
 /// A value, and the text that it is read back as.
 #[derive(Clone)]
@@ -24,6 +26,7 @@ pub struct Hints {
     weight: Hint<Option<u16>>,
     rate_cap: Hint<Option<u64>>,
     reactivity: Hint<Reactivity>,
+    rail: Hint<Option<String>>,
 }
 
 impl Default for Hints {
@@ -34,6 +37,7 @@ impl Default for Hints {
             weight: Hint(None, "none".into()),
             rate_cap: Hint(None, "none".into()),
             reactivity: Hint(Reactivity::Normal, "normal".into()),
+            rail: Hint(None, "none".into()),
         }
     }
 }
@@ -66,9 +70,16 @@ fn rate(text: &str) -> Option<u64> {
     }
 }
 
-/// `none`, or a number above 0.
+/// `none`, or a value other than 0.
 fn optional<T: Default + PartialEq>(text: &str, number: Option<T>) -> Option<Option<T>> {
     named(text, [("none", None)]).or_else(|| number.filter(|number| *number != T::default()).map(Some))
+}
+
+/// `none`, or one of the rails. Two cards' names may differ only in case, so an exact match comes first.
+fn rail(text: &str, rails: &[String]) -> Option<Option<String>> {
+    let exact = rails.iter().find(|rail| *rail == text);
+    let found = exact.or_else(|| rails.iter().find(|rail| rail.eq_ignore_ascii_case(text)));
+    optional(text, found.cloned())
 }
 
 impl Hints {
@@ -88,6 +99,8 @@ impl Hints {
         new.reactivity.read(info, REACTIVITY, "low, normal or high", |text| {
             named(text, [("low", Reactivity::Low), ("normal", Reactivity::Normal), ("high", Reactivity::High)])
         })?;
+        let rails = lifetime::session()?.rails();
+        new.rail.read(info, RAIL, &format!("none or one of {rails:?}"), |text| rail(text, &rails))?;
         // FIFO would ignore it.
         if has_priority && !has_policy && new.policy.0 == "fifo" {
             new.policy = Hint("priority", "priority".into());
@@ -104,18 +117,29 @@ impl Hints {
     pub fn qos(&self) -> Qos {
         let qos = Qos::policy(self.policy.0).with_priority(self.priority.0).with_reactivity(self.reactivity.0);
         let qos = self.weight.0.into_iter().fold(qos, Qos::with_weight);
+        let qos = self.rail.0.clone().into_iter().fold(qos, Qos::with_rail);
         self.rate_cap.0.into_iter().fold(qos, Qos::with_rate_cap)
     }
 
     pub fn to_info(&self) -> Info {
-        let texts = [&self.policy.1, &self.priority.1, &self.weight.1, &self.rate_cap.1, &self.reactivity.1];
+        let texts = [&self.policy.1, &self.priority.1, &self.weight.1, &self.rate_cap.1, &self.reactivity.1, &self.rail.1];
         KEYS.into_iter().zip(texts.map(String::as_str)).collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::rate;
+    use super::{rail, rate};
+
+    #[test]
+    #[ntest::timeout(10_000)]
+    fn a_rail_is_found_in_any_case_and_by_its_exact_name_first() {
+        let rails = ["ib0", "IB0", "enP1s0"].map(String::from);
+        for (text, found) in [("ib0", "ib0"), ("IB0", "IB0"), ("ENP1S0", "enP1s0")] {
+            assert_eq!(rail(text, &rails), Some(Some(found.into())));
+        }
+        assert_eq!((rail("None", &rails), rail("ib", &rails), rail("", &rails)), (Some(None), None, None));
+    }
 
     #[test]
     #[ntest::timeout(10_000)]

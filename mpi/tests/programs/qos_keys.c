@@ -88,6 +88,21 @@ static void a_new_communicator_inherits_no_hints(void) {
     MPI_Comm_free(&parent);
 }
 
+static void a_communicator_can_be_pinned_to_a_rail_and_freed_from_it(void) {
+    const char *rail = strcmp(getenv("STRATOS_DRIVERS"), "tcp") == 0 ? "lo" : "shm";
+    return_errors();
+    MPI_Comm comm = comm_with(HINTS("stratos_rail", rail)), child;
+    check_hints(comm, HINTS("stratos_rail", rail));
+    MPI_Comm_dup(comm, &child);
+    check_hints(child, HINTS("stratos_rail", "none"));
+    CHECK(error_mentions(set_hints(comm, HINTS("stratos_rail", "monorail")), rail));
+    check_hints(comm, HINTS("stratos_rail", rail));
+    OK(set_hints(comm, HINTS("stratos_rail", "none")));
+    check_hints(comm, HINTS("stratos_rail", "none"));
+    MPI_Comm_free(&child);
+    MPI_Comm_free(&comm);
+}
+
 static void the_world_takes_hints_too(void) {
     OK(set_hints(WORLD, HINTS("stratos_policy", "latency")));
     check_hints(WORLD, HINTS("stratos_policy", "latency"));
@@ -98,7 +113,7 @@ static void a_bad_value_is_an_error_that_names_its_key_and_changes_nothing(void)
         {"stratos_policy", "fastest"}, {"stratos_priority", "urgent"},  {"stratos_priority", "99999999999"},
         {"stratos_weight", "heavy"},   {"stratos_weight", "0"},         {"stratos_weight", "-1"},
         {"stratos_weight", "1.5"},     {"stratos_rate_cap", "plenty"},  {"stratos_rate_cap", "-5"},
-        {"stratos_reactivity", "7"},   {"stratos_reactivity", "\xff"},
+        {"stratos_reactivity", "7"},   {"stratos_reactivity", "\xff"}, {"stratos_rail", "monorail"},
     };
     return_errors();
     MPI_Comm comm = comm_with(ALL_FIVE), refused;
@@ -124,6 +139,7 @@ int main(int argc, char **argv) {
     RUN(every_constructor_that_takes_an_info_reads_the_keys);
     RUN(setting_one_key_leaves_the_others);
     RUN(a_new_communicator_inherits_no_hints);
+    RUN(a_communicator_can_be_pinned_to_a_rail_and_freed_from_it);
     RUN(the_world_takes_hints_too);
     RUN(a_bad_value_is_an_error_that_names_its_key_and_changes_nothing);
     return finish();
