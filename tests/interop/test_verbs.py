@@ -1,0 +1,30 @@
+"""The conformance suite on libfabric's `verbs` provider, over soft-RoCE in an emulated machine."""
+
+import re
+from fnmatch import fnmatchcase
+
+from harness import HERE, ROOT, RustTests
+
+# The suite has no row for this provider: it takes the place of `tcp` in that one's.
+ROW = "ofi_tcp"
+SETTINGS = ["CONFORMANCE_PROVIDER=verbs;ofi_rxm", "RUST_TEST_THREADS=1"]
+THEN_COUNT = '"$@" && echo "rxe0 sent $(cat /sys/class/infiniband/rxe0/ports/1/hw_counters/sent_pkts) packets"'
+
+
+def left_out():
+    lines = (HERE / "verbs_left_out.txt").read_text().splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def test_the_conformance_suite_passes(tell):
+    suite, patterns = RustTests("conformance"), left_out()
+    stale = [pattern for pattern in patterns if not any(fnmatchcase(name, pattern) for name in suite.names)]
+    assert not stale, "verbs_left_out.txt names tests that do not exist"
+    row = suite.row(ROW)
+    names = [name for name in row if not any(fnmatchcase(name, pattern) for pattern in patterns)]
+
+    in_the_machine = [ROOT / "scripts/rdma-vm", "env", *SETTINGS, "sh", "-c", THEN_COUNT, "-"]
+    stdout = suite.run(names, before=in_the_machine, limit=1800)
+    (packets,) = re.findall(r"rxe0 sent (\d+) packets", stdout)
+    assert int(packets) > len(names), "the messages went some other way"
+    tell(f"verbs on soft-RoCE: {len(names)} passed, {len(row) - len(names)} left out, {packets} packets")
