@@ -3,6 +3,7 @@
 mod bench;
 mod mpiexec;
 mod run;
+mod sample;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -25,6 +26,9 @@ enum Command {
     /// Measure the library between two processes
     #[command(subcommand, after_help = bench::EXAMPLES)]
     Bench(bench::Benchmark),
+    /// Measure the links to the other ranks now, and print the fitted model
+    #[command(after_help = sample::EXAMPLES)]
+    Sample(sample::Args),
 }
 
 fn main() -> ExitCode {
@@ -34,6 +38,7 @@ fn main() -> ExitCode {
         match Cli::parse().command {
             Command::Run(args) => run::Job::from(args).run(),
             Command::Bench(benchmark) => bench::run(&benchmark),
+            Command::Sample(args) => sample::run(&args),
         }
     };
     outcome.unwrap_or_else(|error| {

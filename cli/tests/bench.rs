@@ -14,13 +14,15 @@ const STRATOS: &str = env!("CARGO_BIN_EXE_stratos");
 const DRIVERS: [&str; 2] = ["shm", "tcp"];
 
 /// Each benchmark with little to do, and a header of its table.
-const BRIEF: [(&str, &str); 6] = [
+const BRIEF: [(&str, &str); 8] = [
     ("pingpong --sizes 4 --bare", "aggregate"),
     ("priority --sizes 64K", "worst"),
     ("tail --bulk 256K", "p99.9"),
     ("rate --sizes 8", "messages/s"),
     ("overlap --sizes 64K", "hidden"),
     ("reactivity --sizes 8 --threads 1", "eventfd"),
+    ("rails --sizes 256K", "fastest"),
+    ("forecast --sizes 64K", "measured"),
 ];
 
 fn stratos() -> Command {
@@ -244,6 +246,41 @@ fn reactivity_is_not_pinned_and_by_default_loads_every_cpu_once_and_twice() {
 
 #[test]
 #[timeout(300_000)]
+fn rails_gives_the_one_rail_of_a_host_and_then_all_with_and_without_pings() {
+    for driver in DRIVERS {
+        let records = records("rails --sizes 1,1M", driver);
+        assert_eq!(columns(&records, &["size"]), [["1"; 4], ["1048576"; 4]].concat());
+        for group @ [quiet, pinged, all, _] in records.as_chunks().0 {
+            assert!(quiet["rail"].is_string() && quiet["rail"] == pinged["rail"] && all["rail"].is_null(), "{group:?}");
+            for (record, has_pings) in group.iter().zip([false, true, false, true]) {
+                assert_close(number(record, "of_sum"), number(record, "mb_s") / number(quiet, "mb_s"));
+                assert_eq!([number(record, "pings") > 0.0, record["p50_us"].is_number()], [has_pings; 2], "{record}");
+            }
+            assert_close(number(&group[3], "p99_over_fastest"), number(&group[3], "p99_us") / number(pinged, "p99_us"));
+        }
+    }
+}
+
+#[test]
+#[timeout(300_000)]
+fn forecast_gives_each_size_s_error_before_and_after_each_change() {
+    for driver in DRIVERS {
+        let records = records("forecast --sizes 0,64K,1M --change true", driver);
+        assert_eq!(columns(&records, &["phase", "size"]), product(&["0 1", "0 65536 1048576"]));
+        for (phase, change) in records.chunks(3).zip(["null", "true"]) {
+            assert_eq!(columns(phase, &["change"]), [change; 3]);
+            let errors = phase.iter().map(|record| number(record, "error"));
+            assert_close(number(&phase[0], "overall_error"), errors.sum::<f64>() / 3.0);
+            for record in phase {
+                assert!(["transfers", "forecast_us", "measured_us"].iter().all(|key| number(record, key) > 0.0));
+            }
+        }
+    }
+    assert_fails(&mut bench("forecast --sizes 8 --change false"), 1, "the change `false` failed");
+}
+
+#[test]
+#[timeout(300_000)]
 fn under_a_launcher_each_benchmark_joins_its_two_ranks_and_prints_one_table() {
     for driver in DRIVERS {
         for (args, header) in BRIEF {
@@ -322,7 +359,13 @@ fn results_that_cannot_be_written_are_an_error() {
 fn wrong_data_is_an_error() {
     // The receiver expects longer messages than are sent, so half of each buffer stays unwritten.
     let (to_rank_1, to_rank_0) = ("$((8 << PMI_RANK))", "$((16 >> PMI_RANK))");
-    for (benchmark, size) in [("rate", to_rank_1), ("overlap", to_rank_1), ("reactivity", to_rank_0)] {
+    for (benchmark, size) in [
+        ("rate", to_rank_1),
+        ("overlap", to_rank_1),
+        ("reactivity", to_rank_0),
+        ("rails", to_rank_1),
+        ("forecast", to_rank_1),
+    ] {
         let script = format!(r#"exec "$0" bench {benchmark} --seconds 0.05 --sizes {size}"#);
         let job = ["run", "-n", "2", "sh", "-c", &script, STRATOS];
         assert_fails(stratos().args(job), 1, "has wrong data from offset 8");
@@ -360,6 +403,8 @@ fn a_bad_command_line_is_refused_with_the_reason() {
         ("reactivity --sizes 65M", "limit of 64 MiB"),
         ("reactivity --threads 2,1025", "not in 0..=1024"),
         ("reactivity --threads -1", "not in 0..=1024"),
+        ("rails --sizes 1M,0", "an empty message has no rate"),
+        ("forecast --sizes 2G", "limit of 1 GiB"),
         ("rate --driver pigeon", "shm, tcp"),
         ("rate --seconds 0", "above 0"),
         ("rate --seconds -1", "above 0"),

@@ -10,6 +10,8 @@ pub const EXAMPLES: &str = "Examples:
   stratos bench priority
   stratos bench pingpong --driver tcp --sizes 4,64K,8M --json";
 
+pub const DRIVERS: [&str; 3] = ["shm", "tcp", "ofi"];
+
 const MAX_SECONDS: f64 = 3600.0;
 
 #[derive(clap::Subcommand)]
@@ -66,12 +68,29 @@ pub enum Benchmark {
         #[arg(value_parser = clap::value_parser!(u16).range(..=1024))]
         threads: Vec<u16>,
     },
+    /// One large message on each link to the peer and on all together, with and without urgent pings
+    ///
+    /// By default it takes 10 s, on 16 MiB. Sizes go from 1 B to 1 GiB.
+    Rails {
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Forecasts against the times that transfers then take, also just after the link has changed
+    ///
+    /// By default it takes 10 s, on the powers of four from 64 KiB to 64 MiB. Sizes go up to 1 GiB.
+    Forecast {
+        #[command(flatten)]
+        options: Options,
+        /// A shell command with which rank 0 then changes the link; may be repeated
+        #[arg(long, value_name = "COMMAND")]
+        change: Vec<String>,
+    },
 }
 
 #[derive(clap::Args)]
 pub struct Options {
     /// The driver to use [default: the library's choice, within STRATOS_DRIVERS]
-    #[arg(long, value_parser = ["shm", "tcp"])]
+    #[arg(long, value_parser = DRIVERS)]
     pub driver: Option<String>,
     /// Message sizes, such as 4,64K,8M (K is 1024)
     #[arg(long, value_name = "LIST", num_args = 1.., allow_negative_numbers = true)]
@@ -99,29 +118,28 @@ impl Benchmark {
             | Benchmark::Tail { options, .. }
             | Benchmark::Rate { options }
             | Benchmark::Overlap { options }
-            | Benchmark::Reactivity { options, .. } => options,
+            | Benchmark::Reactivity { options, .. }
+            | Benchmark::Rails { options }
+            | Benchmark::Forecast { options, .. } => options,
         }
     }
 
     pub fn plan(&self) -> Result<Plan, clap::Error> {
         // The limits keep the two ranks' buffers to a few GiB.
-        let (mut sizes, limit, seconds) = match self {
+        let (usual, limit, seconds) = match self {
             Benchmark::Pingpong { .. } => ((2..=23).map(|power| 1 << power).collect(), GIB, 10),
             Benchmark::Priority { .. } => (vec![4, 4 * KIB, 64 * KIB, MIB, 8 * MIB], 64 * MIB, 15),
             Benchmark::Tail { .. } => (vec![8], MIB, 15),
             Benchmark::Rate { .. } => (vec![8, 64, KIB, 8 * KIB], GIB, 16),
             Benchmark::Overlap { .. } => (vec![8 * MIB], GIB, 20),
             Benchmark::Reactivity { .. } => (vec![8, MIB], 64 * MIB, 45),
+            Benchmark::Rails { .. } => (vec![16 * MIB], GIB, 10),
+            Benchmark::Forecast { .. } => ((8..=13).map(|power| 1 << (2 * power)).collect(), GIB, 10),
         };
         let options = self.options();
-        if !options.sizes.is_empty() {
-            let list = options.sizes.join(" ");
-            sizes = size::parse_list(&list, Size(limit)).map_err(|problem| {
-                clap::Error::raw(
-                    ErrorKind::ValueValidation,
-                    format!("invalid value '{list}' for '--sizes': {problem}\n"),
-                )
-            })?;
+        let sizes = parse_sizes(&options.sizes, limit)?.unwrap_or(usual);
+        if matches!(self, Benchmark::Rails { .. }) && sizes.contains(&0) {
+            return Err(invalid_sizes(&options.sizes, "an empty message has no rate"));
         }
         Ok(Plan { sizes, budget: options.seconds.unwrap_or(Duration::from_secs(seconds)) })
     }
@@ -133,6 +151,17 @@ impl Plan {
     }
 }
 
+/// Reads the words of `--sizes`, if there are any.
+pub fn parse_sizes(words: &[String], limit: usize) -> Result<Option<Vec<usize>>, clap::Error> {
+    let parse = || size::parse_list(&words.join(" "), Size(limit)).map_err(|problem| invalid_sizes(words, &problem));
+    (!words.is_empty()).then(parse).transpose()
+}
+
+fn invalid_sizes(words: &[String], problem: &str) -> clap::Error {
+    let message = format!("invalid value '{}' for '--sizes': {problem}\n", words.join(" "));
+    clap::Error::raw(ErrorKind::ValueValidation, message)
+}
+
 fn parse_bulk(text: &str) -> Result<usize, String> {
     match size::parse(text, Size(256 * MIB))? {
         0 => Err("bulk messages cannot be empty".into()),
@@ -140,7 +169,7 @@ fn parse_bulk(text: &str) -> Result<usize, String> {
     }
 }
 
-fn parse_seconds(text: &str) -> Result<Duration, String> {
+pub fn parse_seconds(text: &str) -> Result<Duration, String> {
     match text.trim().parse() {
         Ok(seconds) if seconds > 0.0 && seconds <= MAX_SECONDS => Ok(Duration::from_secs_f64(seconds)),
         _ => Err(format!("expected a number above 0 and at most {MAX_SECONDS}")),

@@ -2,27 +2,32 @@
 //!
 //! Both ranks run the same code and take the same turns. Rank 0 keeps the time, decides when to stop, and reports.
 
-mod args;
+pub mod accuracy;
+pub mod args;
 mod bare;
 mod bulk;
+mod clock;
 mod compute;
 mod content;
-mod cpus;
+pub mod cpus;
 mod events;
+mod forecast;
 mod host;
 mod idle;
 mod overlap;
-mod pair;
+pub mod pair;
 mod pingpong;
 mod priority;
+mod rails;
 mod rate;
 mod reactivity;
-mod report;
+pub mod report;
 mod rounds;
 mod shares;
-mod size;
+pub mod size;
 mod tail;
 mod threads;
+pub mod transfer;
 
 use std::env;
 use std::process::ExitCode;
@@ -37,13 +42,7 @@ use crate::run::{Bind, Job};
 /// Runs `benchmark` as one rank of the launcher's job or, with no launcher, as a job of its own.
 pub fn run(benchmark: &Benchmark) -> Result<ExitCode> {
     let (options, plan) = (benchmark.options(), benchmark.plan().unwrap_or_else(|error| error.exit()));
-    // Made even with no launcher, so that a bad setting or an unknown launcher is reported once, before any rank starts.
-    let session = pair::builder(options.driver.as_deref()).build_from_env()?;
-    let (rank, size) = (session.rank(), session.size());
-    drop(session);
-    if env::var_os("PMI_FD").is_none() {
-        return launch();
-    }
+    let Some((rank, size)) = place(options.driver.as_deref())? else { return launch() };
     if size != 2 {
         // One complaint is enough, and a rank that failed sooner would have rank 0 ended before it spoke.
         ensure!(rank != 0, "a benchmark needs exactly 2 ranks, not {size}: ask for 2, or use no launcher");
@@ -65,6 +64,8 @@ pub fn run(benchmark: &Benchmark) -> Result<ExitCode> {
         Benchmark::Rate { .. } => rate::run(&pair, &plan),
         Benchmark::Overlap { .. } => overlap::run(&pair, &plan),
         Benchmark::Reactivity { threads, .. } => reactivity::run(&pair, &plan, threads),
+        Benchmark::Rails { .. } => rails::run(&pair, &plan),
+        Benchmark::Forecast { change, .. } => forecast::run(&pair, &plan, change),
     }?;
     pair.close()?;
     if pair.leads() {
@@ -73,8 +74,15 @@ pub fn run(benchmark: &Benchmark) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// This process's rank and its job's size, or `None` with no launcher.
+pub fn place(driver: Option<&str>) -> Result<Option<(usize, usize)>> {
+    // Made even with no launcher, so that a bad setting or an unknown launcher is reported once, before any rank starts.
+    let session = pair::builder(driver).build_from_env()?;
+    Ok(["PMI_FD", "PMI_PORT"].iter().any(|name| env::var_os(name).is_some()).then(|| (session.rank(), session.size())))
+}
+
 /// Runs this same command line as two ranks.
-fn launch() -> Result<ExitCode> {
+pub fn launch() -> Result<ExitCode> {
     let program = env::current_exe().context("cannot find this program, to start its two ranks")?.into();
     let args = env::args_os().skip(1).collect();
     Job { ranks: 2, program, args, env: Vec::new(), bind: Bind::None, keep_going: false, inherit_stderr: true }.run()

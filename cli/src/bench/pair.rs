@@ -2,15 +2,19 @@
 
 use std::cell::Cell;
 use std::mem::{self, ManuallyDrop};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use stratos::{Builder, Flow, Peer, Pod, ProgressThread, Qos, Session, Strategy};
+use stratos::{Builder, Flow, Link, Peer, Pod, ProgressThread, Qos, Session, Strategy};
 
 use super::content::Content;
 use super::cpus::Allowed;
 
 /// The label of the flow on which the ranks keep in step. The measured flows count from 0.
 const STEP_FLOW: u32 = u32::MAX;
+
+/// Further links open a moment after the first. They count as all open once none has for this long.
+const SETTLING: Duration = Duration::from_millis(100);
 
 /// This rank's end of the job: a session for each strategy, so that their turns can alternate.
 pub struct Pair {
@@ -113,8 +117,13 @@ impl Pair {
 impl Endpoint {
     fn new(builder: Builder) -> Result<Endpoint> {
         let session = builder.build_from_env()?;
-        let (peer, steps) = (session.peer(1 - session.rank())?, session.flow(STEP_FLOW, Qos::fifo())?);
-        Ok(Endpoint { session, peer, steps })
+        Endpoint::towards(&session, 1 - session.rank())
+    }
+
+    /// For rank 0 and any other rank of its job, which then has the part of rank 1.
+    pub fn towards(session: &Session, rank: usize) -> Result<Endpoint> {
+        let (peer, steps) = (session.peer(rank)?, session.flow(STEP_FLOW, Qos::fifo())?);
+        Ok(Endpoint { session: session.clone(), peer, steps })
     }
 
     pub fn leads(&self) -> bool {
@@ -125,13 +134,47 @@ impl Endpoint {
     pub fn exchange<T: Pod>(&self, ours: T) -> stratos::Result<[T; 2]> {
         let mut values = [ours; 2];
         for rank in 0..2 {
-            if rank == self.session.rank() {
+            if (rank == 0) == self.leads() {
                 self.steps.send(self.peer, 0, &values[rank..=rank])?;
             } else {
                 self.steps.recv(self.peer, 0, &mut values[rank..=rank])?;
             }
         }
         Ok(values)
+    }
+
+    /// Gives both ranks the verdict of rank 0.
+    pub fn decide(&self, verdict: bool) -> stratos::Result<bool> {
+        Ok(self.exchange(u8::from(verdict))?[0] != 0)
+    }
+
+    /// Gives both ranks what rank 1 answers once it has been asked.
+    pub fn ask<T: Pod>(&self, answer: impl FnOnce() -> T) -> stratos::Result<T> {
+        let mut value = [T::zeroed()];
+        if self.leads() {
+            self.steps.send(self.peer, 0, &value[..])?;
+            self.steps.recv(self.peer, 0, &mut value[..])?;
+        } else {
+            self.steps.recv(self.peer, 0, &mut value[..])?;
+            value = [answer()];
+            self.steps.send(self.peer, 0, &value[..])?;
+        }
+        Ok(value[0])
+    }
+
+    /// Waits until both ranks have the same number of links and no more are opening, and gives this end's.
+    pub fn settled_links(&self) -> Result<Vec<Link>> {
+        let (mut last, mut since) = ([0; 2], Instant::now());
+        loop {
+            let links = self.session.links(self.peer)?;
+            let counts = self.exchange(links.len() as u64)?;
+            if counts != last {
+                (last, since) = (counts, Instant::now());
+            }
+            if self.decide(counts[0] == counts[1] && since.elapsed() >= SETTLING)? {
+                return Ok(links);
+            }
+        }
     }
 
     /// Gives both ranks the list of rank 1.

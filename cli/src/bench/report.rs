@@ -20,11 +20,7 @@ pub struct Report {
 
 impl Report {
     pub fn print(self, pair: &Pair, json: bool) -> Result<()> {
-        let text = if json { self.json_lines(pair) } else { self.text(pair) };
-        match io::stdout().write_all(text.as_bytes()) {
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-            result => result.context("cannot write to stdout"),
-        }
+        write(&if json { self.json_lines(pair) } else { self.text(pair) })
     }
 
     fn json_lines(self, pair: &Pair) -> String {
@@ -44,6 +40,14 @@ impl Report {
         let build = if cfg!(debug_assertions) { "; a debug build, so use --release for true figures" } else { "" };
         let (title, driver, body) = (self.title, pair.driver, self.paragraphs.join("\n\n"));
         format!("{title}\nDriver {driver}; two processes, {place}{build}\n\n{body}\n")
+    }
+}
+
+/// Writes to stdout, whose reader may have gone.
+pub fn write(text: &str) -> Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to stdout"),
     }
 }
 

@@ -54,7 +54,7 @@ pub fn parse(text: &str, limit: Size) -> Result<usize, String> {
     }
     let bytes = number.parse::<f64>().map_err(|_| junk())? * 1024_f64.powi(power);
     if bytes > limit.0 as f64 {
-        Err(format!("'{text}' is over this benchmark's limit of {limit}"))
+        Err(format!("'{text}' is over the limit of {limit}"))
     } else if bytes.fract() != 0.0 {
         Err(format!("'{text}' is not a whole number of bytes"))
     } else {

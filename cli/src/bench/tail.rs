@@ -18,7 +18,7 @@ const TURN: Duration = Duration::from_millis(50);
 
 /// The nanoseconds between an answer and the next ping, drawn at random. Pings sent back to back would crowd into the
 /// bulk's quiet moments, and take the CPU from it.
-const GAP: std::ops::Range<u64> = 50_000..150_000;
+pub const GAP: std::ops::Range<u64> = 50_000..150_000;
 
 const PING: u64 = 0;
 const STOP: u64 = 1;
