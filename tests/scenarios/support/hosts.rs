@@ -18,7 +18,7 @@ pub fn on_two_hosts(job: Job) -> Job {
     job.in_namespaces(|rank| if rank == 0 { "--net" } else { "" }).prepared_by(lay_out)
 }
 
-fn lay_out(seat: &Seat) {
+pub fn lay_out(seat: &Seat) {
     // Ranks 0 and 1 each set up their own host. The bridge comes first in the list of its interfaces.
     let (pids, sets_up) = (seat.gather(&process::id().to_string(), || false), seat.index < 2);
     if sets_up {
