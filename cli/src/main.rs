@@ -4,6 +4,7 @@ mod bench;
 mod info;
 mod mpiexec;
 mod run;
+mod sample;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -28,6 +29,9 @@ enum Command {
     Bench(bench::Benchmark),
     /// Show the drivers, rails and settings that a session would use here, and why
     Info,
+    /// Measure the links to the other ranks now, and print the fitted model
+    #[command(after_help = sample::EXAMPLES)]
+    Sample(sample::Args),
 }
 
 fn main() -> ExitCode {
@@ -38,6 +42,7 @@ fn main() -> ExitCode {
             Command::Run(args) => run::Job::from(args).run(),
             Command::Bench(benchmark) => bench::run(&benchmark),
             Command::Info => info::run(),
+            Command::Sample(args) => sample::run(&args),
         }
     };
     outcome.unwrap_or_else(|error| {
