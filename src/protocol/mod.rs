@@ -4,8 +4,9 @@
 //! it what there is to send. The engine joins it to drivers.
 //!
 //! A message goes down through [`send`] (its flow's queue) and [`transmit`] (packets), and up through [`receive`]. If it
-//! is large, [`outbound`] and [`inbound`] run its rendezvous, and [`regions`] its direct copies. On an idle
-//! link [`small`] skips the queues. Where a peer has several links, [`spread`] chooses among them by their [`forecast`]s.
+//! is large, [`outbound`] and [`inbound`] run its rendezvous, with its [`grants`], its [`slices`] and, for direct
+//! copies, its [`regions`]. On an idle link [`small`] skips the queues. Where a peer has several links, [`spread`]
+//! chooses among them by their [`forecast`]s.
 
 mod ceiling;
 mod collectives;
@@ -15,6 +16,7 @@ mod flows;
 mod forecast;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
+mod grants;
 pub(crate) mod handshake;
 mod inbound;
 mod invariants;
@@ -31,6 +33,7 @@ mod requests;
 mod retune;
 mod roster;
 mod send;
+mod slices;
 mod small;
 mod spread;
 mod stalled;
@@ -58,7 +61,6 @@ pub(crate) use self::inbound::Landing;
 pub(crate) use self::link::{MAX_LINKS, Via};
 use self::matching::{Posted, Unexpected};
 use self::outbound::Outbound;
-pub(crate) use self::outbound::{LONG_SEGMENT, PACKED_SLICE};
 use self::peer::PeerState;
 pub(crate) use self::rail::Way;
 use self::rail::{Rail, RailName};
@@ -69,6 +71,7 @@ use self::requests::Requests;
 pub(crate) use self::requests::{Notify, Outcome, QueueId, RequestId};
 use self::roster::Roster;
 pub(crate) use self::send::SendOptions;
+pub(crate) use self::slices::{LONG_SEGMENT, PACKED_SLICE};
 pub(crate) use self::small::Expected;
 use self::subscriptions::Subscription;
 pub(crate) use self::subscriptions::SubscriptionId;

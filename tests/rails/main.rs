@@ -12,7 +12,7 @@ mod support;
 
 /// For cases between two hosts.
 macro_rules! on_networks {
-    ($($case:ident: $threads:tt),* $(,)?) => {$(on_rows!($case: $threads [tcp]);)*};
+    ($($case:ident: $threads:tt),* $(,)?) => {$(on_rows!($case: $threads [tcp, ofi_tcp]);)*};
 }
 
 mod choosing;

@@ -22,7 +22,7 @@ fn a_large_message_uses_both_wires_and_arrives_intact(job: Job) {
             let counted = || Vec::from_iter(me.session.links(peer).unwrap().iter().map(|link| link.bytes_sent));
             let (before, sent) = (counted(), bytes_sent_by(me, || me.exchange(&me.flow, peer, 0, BULK)));
             assert!(sent.iter().all(|&bytes| bytes > CHATTER), "{sent:?}");
-            assert!((BULK..BULK * 3 / 2).contains(&sent.iter().sum()), "{sent:?}");
+            assert!((BULK..BULK * 3 / 2).contains(&sent.iter().sum::<usize>()), "{sent:?}");
             let by_link = Vec::from_iter(counted().iter().zip(before).map(|(after, before)| (after - before) as usize));
             assert!(by_link.iter().all(|&bytes| bytes > 0) && by_link.iter().sum::<usize>() >= BULK, "{by_link:?}");
         }

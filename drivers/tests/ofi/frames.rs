@@ -104,7 +104,8 @@ fn two_drivers_can_link_again_and_again() {
             ends = link(&mut first, &mut second);
             for (from, to) in [(0, 1), (1, 0)] {
                 assert!(ends[from].send(Lane::Express, &[round], &[]));
-                let frame = ends[to].receive(Lane::Express, || [&mut first, &mut second].into_iter().for_each(Node::poll));
+                let frame =
+                    ends[to].receive(Lane::Express, || [&mut first, &mut second].into_iter().for_each(Node::poll));
                 assert_eq!(frame.unwrap()[0], [round]);
             }
         }

@@ -24,7 +24,8 @@ fn start(end: &mut End, direction: Direction, buffer: &mut [u8], key: RegionKey)
         RegionCopy { direction, local, len, key, offset: index * SLICE, token: index as u64 }
     };
     // SAFETY: each test keeps the buffer until the copies have finished, or the link has been closed.
-    let is_taken = |&copy: &_| unsafe { end.link.regions.as_mut().unwrap().start(copy) }.unwrap() == Attempt::Accepted(());
+    let is_taken =
+        |&copy: &_| unsafe { end.link.regions.as_mut().unwrap().start(copy) }.unwrap() == Attempt::Accepted(());
     buffer.chunks_mut(SLICE).enumerate().map(copy).filter(is_taken).count()
 }
 

@@ -65,7 +65,8 @@ impl Node {
     }
 
     pub fn failure(&mut self, of: LinkId) -> Option<io::Error> {
-        let place = self.events.links.iter().position(|event| matches!(event, LinkEvent::Failed(id, _) if *id == of))?;
+        let place =
+            self.events.links.iter().position(|event| matches!(event, LinkEvent::Failed(id, _) if *id == of))?;
         let LinkEvent::Failed(_, error) = self.events.links.remove(place) else { unreachable!() };
         Some(error)
     }

@@ -122,7 +122,8 @@ impl Hints {
     }
 
     pub fn to_info(&self) -> Info {
-        let texts = [&self.policy.1, &self.priority.1, &self.weight.1, &self.rate_cap.1, &self.reactivity.1, &self.rail.1];
+        let texts =
+            [&self.policy.1, &self.priority.1, &self.weight.1, &self.rate_cap.1, &self.reactivity.1, &self.rail.1];
         KEYS.into_iter().zip(texts.map(String::as_str)).collect()
     }
 }

@@ -5,7 +5,7 @@
 //!
 //! `tests/scenarios/` uses it too.
 
-#![allow(dead_code, unused_imports, reason = "each of the two binaries uses a part")]
+#![allow(dead_code, unused_imports, unused_macros, reason = "each test program uses a part")]
 
 #[macro_use]
 mod macros;
