@@ -6,6 +6,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
 
 use slab::Slab;
 use stratos_libfabric_sys::*;
@@ -24,6 +25,8 @@ type Registered = (RegionCopy, Option<usize>);
 
 pub(super) struct Bulk {
     pub endpoint: Endpoint,
+    /// Where a write's last byte is read back to. It is dropped after the endpoint.
+    scratch: Arc<AtomicU8>,
     peer: Option<fi_addr_t>,
     /// Each with the number of its registration. A provider may give one key to two of them.
     exposed: BTreeSet<(RegionKey, usize)>,
@@ -39,6 +42,7 @@ impl Bulk {
     pub fn open(domain: &Arc<Domain>) -> io::Result<Bulk> {
         Ok(Bulk {
             endpoint: Endpoint::open(domain, FI_TC_UNSPEC, 8 * MAX_POSTED)?,
+            scratch: Arc::default(),
             peer: None,
             exposed: BTreeSet::new(),
             queued: VecDeque::new(),
@@ -107,18 +111,32 @@ impl Bulk {
 
     /// Lets the copies of both ends advance. Gives whether any of this end's has finished.
     pub fn poll(&mut self) -> io::Result<bool> {
+        self.completions.clear();
         self.endpoint.complete(&mut self.completions)?;
         let before = self.finished.len();
-        for Completion { number, outcome } in self.completions.drain(..) {
+        for index in 0..self.completions.len() {
+            let Completion { number, outcome } = self.completions[index];
             // An error that is of no copy concerns none, unless the provider has some.
             if let Some(code) = outcome.err().filter(|_| !self.posted.is_empty()) {
                 return Err(failure("copy", code));
             }
             if let Some((copy, registration)) = number.and_then(|number| self.posted.try_remove(number)) {
                 registration.into_iter().for_each(|number| self.endpoint.deregister(number));
-                self.finished.push_back(copy.token);
+                match copy.direction {
+                    Direction::Push if !self.endpoint.domain.device.traits.delivers => self.read_back(copy)?,
+                    _ => self.finished.push_back(copy.token),
+                }
             }
         }
         Ok(self.finished.len() > before)
+    }
+
+    /// A card answers a read only once earlier writes are in memory. So a read stands in for a write that has completed.
+    fn read_back(&mut self, write: RegionCopy) -> io::Result<()> {
+        let (local, offset) = (self.scratch.as_ptr(), write.offset + write.len - 1);
+        // SAFETY: the byte outlasts the endpoint, and nothing here looks at it.
+        unsafe { self.queue(RegionCopy { direction: Direction::Pull, local, offset, len: 1, ..write }) }?;
+        self.queued.rotate_right(1);
+        Ok(())
     }
 }

@@ -141,10 +141,11 @@ impl Endpoint {
         self.descriptor.map(|descriptor| unsafe { BorrowedFd::borrow_raw(descriptor) })
     }
 
-    /// Has the descriptor tell of the next event. Gives false if the queue must be read first.
-    pub fn arm(&mut self) -> bool {
+    /// Asks the descriptor to tell of the next event, and gives whether it will; or `None`, if the queue must be read.
+    pub fn arm(&mut self) -> Option<bool> {
         // SAFETY: the queue is open, and is this fabric's.
-        self.descriptor.is_none() || unsafe { fi_trywait(self.domain.fabric.get(), &mut self.queue.fid(), 1) } == 0
+        let code = self.descriptor.map(|_| unsafe { fi_trywait(self.domain.fabric.get(), &mut self.queue.fid(), 1) });
+        (code != Some(-FI_EAGAIN)).then_some(code == Some(0))
     }
 }
 

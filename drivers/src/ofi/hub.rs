@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use rustix::event::{EventfdFlags, eventfd};
 
 use super::port::Port;
+use super::repair::Bell;
 use super::sleep::Alarm;
 use super::state::State;
 use crate::system::hung_up;
@@ -28,8 +29,9 @@ pub(super) struct Shared {
     pub ports: Vec<[Port; 2]>,
     /// The links that have something in hand.
     pub attended: Vec<LinkId>,
-    /// How many links have an endpoint for regions.
+    /// How many links have an endpoint for regions, and how many may.
     pub bulks: usize,
+    pub max_bulks: usize,
     pub alarm: Alarm,
 }
 
@@ -59,7 +61,7 @@ impl Hub {
         }
         for lane in Lane::BOTH {
             // The engine does not wait for a verdict on a handshake to settle.
-            state.repeat(lane);
+            state.tracks[lane as usize].repeat();
             if let Some(destination) = state.tracks[lane as usize].destination.take() {
                 self.shared.ports[state.card][lane as usize].release(destination);
             }
@@ -112,6 +114,9 @@ impl Handle {
     fn follow_up(&self, state: &mut State, shared: &mut Shared) {
         if state.has_work() {
             state.attend(self.id, &mut shared.attended);
+        }
+        if state.bell != Bell::Rung {
+            shared.alarm.plan_round();
         }
         shared.alarm.note_use();
     }

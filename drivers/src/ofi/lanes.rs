@@ -3,7 +3,7 @@
 use std::io;
 
 use super::hub::Handle;
-use super::state::State;
+use super::state::{State, Track};
 use crate::system::{hung_up, invalid};
 use crate::{Frame, Lane, Receiver, Sender, Writer};
 
@@ -80,7 +80,7 @@ impl Sender for OfiSender {
     /// Its kernel does, so what it has not read goes again on the side channel.
     fn is_settled(&self) -> bool {
         let is_settled = |state: &mut State| {
-            Lane::BOTH.map(|lane| state.repeat(lane))[self.lane as usize]
+            state.tracks.each_mut().map(Track::repeat)[self.lane as usize]
                 && state.tracks[self.lane as usize].side.is_settled()
         };
         self.link.look(is_settled).unwrap_or(true)

@@ -1,7 +1,7 @@
 //! Fast networks, through libfabric's reliable datagram endpoints. `docs/libfabric.md` has the design.
 //!
 //! Each card has a *port* for each lane, which all its links share. A link also has a *side channel*, a `tcp` link that
-//! opens it, notices its peer's death and repeats its last bytes; and, for regions, a *bulk* endpoint of its own.
+//! opens it, notices its peer's death and repeats what is lost; and, for regions, a *bulk* endpoint of its own.
 
 mod bulk;
 mod catalogue;
@@ -18,6 +18,7 @@ mod port;
 mod profiles;
 mod providers;
 mod regions;
+mod repair;
 mod routes;
 mod side;
 mod sleep;
@@ -43,7 +44,7 @@ use self::hub::{Handle, Hub, Shared};
 use self::lanes::{OfiReceiver, OfiSender};
 use self::polling::Round;
 use self::port::Port;
-use self::regions::OfiRegions;
+use self::regions::{MAX_BULKS, OfiRegions};
 use self::routes::{MAX_CARDS, Own, Pair, Place};
 use self::sleep::Alarm;
 use crate::system::{Epoll, host_id, invalid};
@@ -83,10 +84,15 @@ fn place_of(device: &Device, interfaces: &[if_addrs::Interface]) -> Own {
     (if device.is_local() { Place::Host } else { device.ip.map_or(Place::Fabric, Place::Ip) }, prefix.unwrap_or(0))
 }
 
+fn open_card(device: &Device) -> io::Result<[Port; 2]> {
+    let domain = Arc::new(Domain::open(device.clone())?);
+    Ok([Port::open(&domain, Lane::Express)?, Port::open(&domain, Lane::Main)?])
+}
+
 impl Ofi {
-    /// Opens from 1 to 4 devices of one provider, the nearest first, as a rail each. The other arguments are for the
-    /// side channel, as [`Tcp::new`] takes them.
-    pub fn new(devices: Vec<Device>, listen: SocketAddr, peer_timeout: Duration) -> io::Result<Ofi> {
+    /// Opens from 1 to 4 devices of one provider, the nearest first, as a rail each. One that fails is done
+    /// without, unless all do. The other arguments are for the side channel, as [`Tcp::new`] takes them.
+    pub fn new(mut devices: Vec<Device>, listen: SocketAddr, peer_timeout: Duration) -> io::Result<Ofi> {
         if !(1..=MAX_CARDS).contains(&devices.len()) || devices.iter().any(|it| it.provider() != devices[0].provider())
         {
             let problem = format!("`ofi` takes from 1 to {MAX_CARDS} devices of one provider, not {devices:?}");
@@ -95,13 +101,14 @@ impl Ofi {
         let (side, epoll) = (Tcp::new(listen, peer_timeout)?, Arc::new(Epoll::new()?));
         let (alarm, mut ports) = (Alarm::new(epoll.clone())?, Vec::new());
         alarm.watch(side.descriptor())?;
-        for device in &devices {
-            let domain = Arc::new(Domain::open(device.clone())?);
-            let pair = [Port::open(&domain, Lane::Express)?, Port::open(&domain, Lane::Main)?];
-            pair.iter().try_for_each(|port| alarm.watch(port.endpoint.descriptor()))?;
-            ports.push(pair);
-        }
-        let (shared, interfaces) = (Shared { ports, attended: Vec::new(), bulks: 0, alarm }, if_addrs::get_if_addrs()?);
+        let mut failure = None;
+        devices.retain(|device| {
+            open_card(device).map(|pair| ports.push(pair)).map_err(|error| _ = failure.get_or_insert(error)).is_ok()
+        });
+        failure.filter(|_| devices.is_empty()).map_or(Ok(()), Err)?;
+        ports.iter().flatten().try_for_each(|port| alarm.watch(port.endpoint.descriptor()))?;
+        let shared = Shared { ports, attended: Vec::new(), bulks: 0, max_bulks: MAX_BULKS, alarm };
+        let interfaces = if_addrs::get_if_addrs()?;
         Ok(Ofi {
             hub: Arc::new(Mutex::new(Hub { links: Vec::new(), by_token: HashMap::new(), shared })),
             side,
@@ -127,6 +134,7 @@ impl Ofi {
 
     fn poll_side(&mut self, events: &mut Events) {
         let hub = &mut *self.hub.lock();
+        hub.ring_quiet_links();
         self.side.poll(Effort::All, &mut self.side_events);
         events.stuck |= std::mem::take(&mut self.side_events.stuck);
         for event in self.side_events.links.drain(..) {

@@ -11,7 +11,7 @@ use super::port::Port;
 use super::routes::Pair;
 use super::side::Side;
 use super::state::{Stage, State, Track};
-use super::wire::{Header, Hello, Record};
+use super::wire::{Hello, Record};
 use crate::door::refused;
 use crate::system::{invalid, random_bytes};
 use crate::{Lane, Link, LinkId};
@@ -66,17 +66,18 @@ impl State {
 
     fn handle_record(&mut self, lane: Lane, record: Record<'_>, ports: &mut [[Port; 2]]) -> io::Result<()> {
         match (record, self.stage, lane) {
-            (Record::Repeat(datagram), Stage::Probing | Stage::Open, _) => {
-                let parts = Header::split(datagram).filter(|(header, _)| header.token == self.token);
-                let (header, bytes) = parts.ok_or_else(|| invalid("it repeated another link's datagram"))?;
-                return self.handle_bytes(lane, header, bytes);
+            (Record::Repeat(tally, bytes), Stage::Probing | Stage::Open, _) => {
+                return self.handle_bytes(lane, tally, bytes);
             }
             _ if self.ending.is_some() => {}
             (Record::Hello(hello), Stage::Greeting, Lane::Express) => return self.handle_hello(hello, ports),
             (Record::Refusal, Stage::Greeting, Lane::Express) => return Err(refused()),
             (_, Stage::Greeting, _) | (_, _, Lane::Main) => return Err(invalid("a record is out of place")),
             (Record::Regions(name), Stage::Open, _) if self.their_bulk.is_none() => self.their_bulk = Some(name.into()),
-            (Record::Bell(count), ..) => self.rung = count,
+            (Record::Bell(tallies), ..) => {
+                Lane::BOTH.into_iter().try_for_each(|lane| self.handle_bytes(lane, tallies[lane as usize], &[]))?;
+            }
+            (Record::Missing, ..) => self.repairs = [true; 2],
             (Record::Call, ..) => self.tracks[0].side.say(Record::Echo),
             (Record::Echo, stage, _) => {
                 self.stall.handle_echo(Instant::now());

@@ -55,6 +55,7 @@ pub(super) struct Buffer {
 // SAFETY: this is a description; whoever starts an operation vouches for the memory.
 unsafe impl Send for Buffer {}
 
+#[derive(Clone, Copy)]
 pub(super) struct Completion {
     /// `None` for the failure of an inject, or of something of the provider's own.
     pub number: Option<usize>,

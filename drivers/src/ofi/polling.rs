@@ -6,12 +6,15 @@ use std::time::{Duration, Instant};
 
 use super::hub::{Hub, Shared};
 use super::port::{Found, Port};
+use super::repair::Bell;
 use super::state::{Stage, State};
 use super::wire::{Header, Record};
 use crate::{Events, Lane, LinkEvent, LinkId};
 
-/// How long both ends may poll in vain for a link to open. It is well within the engine's limit on a handshake.
-const OPENING_LIMIT: Duration = Duration::from_secs(5);
+/// How long both ends may poll in vain for a link to open. It is well within the engine's limit on a handshake. The
+/// dialler gives up first, since it would try the same route again if it were hung up on.
+const DIALLING_LIMIT: Duration = Duration::from_secs(5);
+const ANSWERING_LIMIT: Duration = Duration::from_secs(8);
 
 /// The side channel may end ahead of a peer's last datagrams. The lanes end when none has come for this long, and this
 /// many polls have found the card quiet; or, on a card that others keep busy, after the longer time.
@@ -93,6 +96,9 @@ impl Hub {
             if !state.is_copying() {
                 state.bulk.iter_mut().for_each(|bulk| self.shared.alarm.unwatch(bulk));
             }
+            if state.bell != Bell::Rung {
+                self.shared.alarm.plan_round();
+            }
             state.is_attended = state.has_work();
             state.is_attended
         });
@@ -145,13 +151,17 @@ impl State {
             self.post_copies();
         }
         if let Some(now) = round.now.filter(|_| self.is_stalled()) {
-            self.watch_stall(now, if self.stage == Stage::Open { round.peer_timeout } else { OPENING_LIMIT });
+            let opening_limit = if self.has_dialled { DIALLING_LIMIT } else { ANSWERING_LIMIT };
+            self.watch_stall(now, if self.stage == Stage::Open { round.peer_timeout } else { opening_limit });
+        }
+        if let Some(now) = round.now.filter(|_| self.awaits_datagram()) {
+            self.watch_gap(now, round.is_quiet);
         }
     }
 
     fn retry(&mut self, lane: Lane, port: &mut Port) {
         if self.repairs[lane as usize] {
-            self.repairs[lane as usize] = !self.repeat(lane);
+            self.repairs[lane as usize] = !self.tracks[lane as usize].repeat();
         }
         if self.tracks[lane as usize].is_stalled {
             self.flush(lane, port);

@@ -10,7 +10,7 @@ use super::domain::Domain;
 use super::endpoint::Endpoint;
 use super::objects::failure;
 use super::operations::{Buffer, Completion};
-use super::wire::MAX_DATAGRAM;
+use super::wire::{Header, MAX_DATAGRAM};
 use crate::Lane;
 
 /// Buffers are allocated this many at a time. The first lot is for receives.
@@ -62,8 +62,7 @@ pub(super) struct Port {
     destinations: HashMap<Vec<u8>, Arc<Destination>>,
     completions: Vec<Completion>,
     inject_size: usize,
-    /// The longest datagram that it sends.
-    pub longest: usize,
+    longest: usize,
 }
 
 impl Port {
@@ -120,6 +119,16 @@ impl Port {
     /// Whether the provider has yet to take a receive that it is owed.
     pub fn is_deaf(&self) -> bool {
         self.unposted.len() == LOT
+    }
+
+    pub fn is_sending(&self) -> bool {
+        LOT + self.free.len() < self.buffers.len()
+    }
+
+    /// The longest datagram that it sends now. While peers that stand still hold all the buffers, others get injects.
+    pub fn longest(&self) -> usize {
+        let is_spent = self.free.len() == 1 && self.buffers.len() == MAX_BUFFERS;
+        if is_spent && self.inject_size > Header::LEN { self.inject_size.min(self.longest) } else { self.longest }
     }
 
     /// The endpoint of that name, which is to be given to `release` in the end.

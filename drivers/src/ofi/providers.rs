@@ -18,10 +18,12 @@ pub(super) struct Provider {
     pub can_sleep: bool,
     /// It honours `FI_TC_LOW_LATENCY`.
     pub has_classes: bool,
+    /// It honours `FI_DELIVERY_COMPLETE`. If not, a write may complete while its bytes are still in the peer's card.
+    pub delivers: bool,
 }
 
 const fn card(name: &'static str, can_sleep: bool, has_classes: bool) -> Provider {
-    Provider { name, medium: Medium::Card, can_sleep, has_classes }
+    Provider { name, medium: Medium::Card, can_sleep, has_classes, delivers: true }
 }
 
 /// Best first. Omni-Path cards answer to `verbs` too, but more slowly.
@@ -30,14 +32,15 @@ const KNOWN: [Provider; 9] = [
     card("efa", false, true),
     card("opx", false, false),
     card("psm2", false, false),
-    card("verbs;ofi_rxm", true, false),
-    Provider { medium: Medium::Either, ..card("psm3", true, false) },
+    Provider { delivers: false, ..card("verbs;ofi_rxm", true, false) },
+    // Its descriptor is only signalled by a thread that manual progress does not start.
+    Provider { medium: Medium::Either, ..card("psm3", false, false) },
     Provider { medium: Medium::Sockets, ..card("tcp", true, false) },
     Provider { medium: Medium::Sockets, ..card("tcp;ofi_rxm", true, false) },
     Provider { medium: Medium::Memory, ..card("shm", false, false) },
 ];
 
-const OTHER: Provider = Provider { medium: Medium::Sockets, ..card("", false, false) };
+const OTHER: Provider = Provider { medium: Medium::Sockets, delivers: false, ..card("", false, false) };
 
 impl Provider {
     pub fn called(name: &str) -> &'static Provider {

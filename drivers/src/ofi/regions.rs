@@ -10,7 +10,7 @@ use super::wire::Record;
 use crate::{Attempt, Direction, RegionCopy, RegionKey, Regions};
 
 /// The most links that have an endpoint for regions. Trades memory, and the card's contexts, against copies.
-const MAX_BULKS: usize = 32;
+pub(super) const MAX_BULKS: usize = 32;
 
 /// More than an endpoint and its connection take. A provider that runs out may wait for ever.
 const DESCRIPTORS: usize = 16;
@@ -19,9 +19,11 @@ pub(super) struct OfiRegions(pub Handle);
 
 /// The link's endpoint for regions, if it has one or can be given one.
 fn bulk_of<'a>(state: &'a mut State, shared: &mut Shared) -> Option<&'a mut Bulk> {
-    if state.bulk.is_none() && state.ending.is_none() && shared.bulks < MAX_BULKS {
+    if state.bulk.is_none() && state.ending.is_none() && shared.bulks < shared.max_bulks {
         check_descriptors(DESCRIPTORS).ok()?;
-        let bulk = Bulk::open(&shared.ports[state.card][0].endpoint.domain).ok()?;
+        // The card has no more, and each try would hold up all its traffic.
+        let opened = Bulk::open(&shared.ports[state.card][0].endpoint.domain);
+        let bulk = opened.inspect_err(|_| shared.max_bulks = shared.bulks).ok()?;
         state.tracks[0].side.say(Record::Regions(&bulk.endpoint.name));
         state.bulk = Some(Box::new(bulk));
         shared.bulks += 1;
@@ -35,7 +37,7 @@ impl State {
         match self.bulk.as_mut().filter(|_| self.ending.is_none()).map(|bulk| bulk.post(self.their_bulk.as_deref())) {
             Some(Ok(true)) => {
                 self.stall.note_progress();
-                self.ring();
+                self.owe_bell();
             }
             Some(Err(error)) => self.break_off(error),
             _ => {}

@@ -21,21 +21,37 @@ const LONGEST_NAP: Duration = Duration::from_millis(20);
 /// of what that call left half done.
 const REARM_AFTER: Duration = Duration::from_millis(1);
 
+/// The time between looks for links that have fallen quiet. Trades a wake-up, and a bell for each such link, against the
+/// time until a lost last datagram is missed.
+const ROUND_EVERY: Duration = Duration::from_secs(1);
+
 pub(super) struct Alarm {
     /// Nothing reads this set: it is only the driver's descriptor.
     epoll: Arc<Epoll>,
     timer: OwnedFd,
     is_timing: bool,
+    /// It runs while some link owes a bell.
+    round_timer: OwnedFd,
+    round_due: Option<Instant>,
     pub is_armed: bool,
     /// When the driver was first armed after anything last moved.
     still_since: Option<Instant>,
 }
 
+/// Replaces a timer's time, and forgets its last expiry. Zero stops it.
+fn set(timer: &OwnedFd, after: Duration) {
+    let value = Itimerspec { it_interval: Default::default(), it_value: after.try_into().expect("the time is short") };
+    timerfd_settime(timer, TimerfdTimerFlags::empty(), &value).expect("the time is valid");
+}
+
 impl Alarm {
     pub fn new(epoll: Arc<Epoll>) -> io::Result<Alarm> {
-        let timer = timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
-        epoll.add(&timer, 0, EventFlags::IN)?;
-        Ok(Alarm { epoll, timer, is_timing: false, is_armed: false, still_since: None })
+        let new_timer = || {
+            let timer = timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
+            epoll.add(&timer, 0, EventFlags::IN).map(|()| timer)
+        };
+        let (timer, round_timer) = (new_timer()?, new_timer()?);
+        Ok(Alarm { epoll, timer, is_timing: false, round_timer, round_due: None, is_armed: false, still_since: None })
     }
 
     pub fn watch(&self, descriptor: Option<BorrowedFd<'_>>) -> io::Result<()> {
@@ -49,13 +65,26 @@ impl Alarm {
         }
     }
 
-    /// Replaces the timer, and forgets its last expiry. Zero stops it.
     fn set_timer(&mut self, after: Duration) {
         if std::mem::replace(&mut self.is_timing, !after.is_zero()) || self.is_timing {
-            let it_value = after.try_into().expect("a nap is short");
-            let value = Itimerspec { it_interval: Default::default(), it_value };
-            timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &value).expect("the time is valid");
+            set(&self.timer, after);
         }
+    }
+
+    /// Some link owes a bell.
+    pub fn plan_round(&mut self) {
+        if self.round_due.is_none() {
+            self.round_due = Some(Instant::now() + ROUND_EVERY);
+            set(&self.round_timer, ROUND_EVERY);
+        }
+    }
+
+    /// Gives true once, when the time that was planned has come.
+    pub fn take_round(&mut self) -> bool {
+        self.round_due
+            .take_if(|due| *due <= Instant::now())
+            .inspect(|_| set(&self.round_timer, Duration::ZERO))
+            .is_some()
     }
 
     pub fn note_progress(&mut self) {
@@ -81,10 +110,10 @@ impl Hub {
     pub(super) fn arm(&mut self) -> bool {
         let (alarm, mut needs_timer) = (&mut self.shared.alarm, false);
         for port in self.shared.ports.iter_mut().flatten() {
-            needs_timer |= port.is_deaf();
-            if !port.endpoint.arm() {
-                return false;
-            }
+            let Some(is_watched) = port.endpoint.arm() else { return false };
+            // A provider that cannot be slept on may need polls to finish a send.
+            needs_timer |=
+                port.is_deaf() || (!is_watched && (port.is_sending() || port.endpoint.descriptor().is_some()));
         }
         for &id in &self.shared.attended {
             let state = self.links[id].as_mut().expect("a link leaves the list as it is closed");
@@ -93,10 +122,8 @@ impl Hub {
             match &mut state.bulk {
                 Some(bulk) if is_copying => {
                     bulk.is_watched = bulk.is_watched || alarm.watch(bulk.endpoint.descriptor()).is_ok();
-                    needs_timer |= !bulk.is_watched;
-                    if !bulk.endpoint.arm() {
-                        return false;
-                    }
+                    let Some(is_watched) = bulk.endpoint.arm() else { return false };
+                    needs_timer |= !(bulk.is_watched && is_watched);
                 }
                 bulk => bulk.iter_mut().for_each(|bulk| alarm.unwatch(bulk)),
             }

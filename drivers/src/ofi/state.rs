@@ -6,14 +6,12 @@ use std::time::Instant;
 
 use super::bulk::Bulk;
 use super::port::{Destination, Port};
+use super::repair::{Bell, Gap};
 use super::side::Side;
 use super::stall::Stall;
-use super::stream::{Inbox, Outbox};
-use super::wire::{Header, Record};
+use super::stream::{Inbox, Outbox, widen};
+use super::wire::{Header, Tally};
 use crate::{Lane, Ready};
-
-/// The most bytes in one repeat, which fits the head of a frame on either lane.
-const REPEAT: usize = 8 * 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stage {
@@ -39,7 +37,7 @@ pub(super) struct Track {
     /// The engine waits to be told of room.
     pub is_full: bool,
     /// What the last repeat told of the inbox.
-    told_aside: u64,
+    pub told_aside: u64,
 }
 
 /// Why a link carries nothing more, and how far it has got with ending.
@@ -65,10 +63,8 @@ pub(super) struct State {
     pub their_bulk: Option<Vec<u8>>,
     /// Whether the provider cannot be slept on.
     pub has_bell: bool,
-    /// Counts of datagrams, probes aside: those sent, those that have come, and those that the bell has told of.
-    sent: u32,
-    came: u32,
-    pub rung: u32,
+    pub bell: Bell,
+    pub gap: Gap,
     /// By lane: a datagram may have been lost, so the stream is to be repeated.
     pub repairs: [bool; 2],
     pub stall: Stall,
@@ -115,9 +111,8 @@ impl State {
             bulk: None,
             their_bulk: None,
             has_bell,
-            sent: 0,
-            came: 0,
-            rung: 0,
+            bell: Bell::Rung,
+            gap: Gap::default(),
             repairs: [false; 2],
             stall: Stall::default(),
             ending: None,
@@ -134,11 +129,11 @@ impl State {
 
     /// Gives the port all that the lane has for it, or as much as it takes.
     pub fn flush(&mut self, lane: Lane, port: &mut Port) {
-        let (track, before) = (&mut self.tracks[lane as usize], self.sent);
+        let (track, mut has_sent) = (&mut self.tracks[lane as usize], false);
         track.is_stalled = false;
         while let (Some(to), None) = (&track.destination, &self.ending) {
             let position = track.outbox.sent;
-            let count = ((track.outbox.end() - position) as usize).min(port.longest - Header::LEN);
+            let count = ((track.outbox.end() - position) as usize).min(port.longest() - Header::LEN);
             if count == 0 && !track.owes_probe && !track.inbox.has_to_tell() {
                 break;
             }
@@ -152,62 +147,33 @@ impl State {
                 }
             }
             (track.outbox.sent, track.inbox.told) = (position + count as u64, track.inbox.read);
-            self.sent = self.sent.wrapping_add((!std::mem::take(&mut track.owes_probe)).into());
+            has_sent |= !std::mem::take(&mut track.owes_probe);
         }
-        if self.sent != before {
+        if has_sent {
             self.stall.note_progress();
-            self.ring();
+            self.owe_bell();
         }
-    }
-
-    /// Wakes the peer, if its provider cannot.
-    pub fn ring(&mut self) {
-        if self.has_bell {
-            self.tracks[0].side.say(Record::Bell(self.sent));
-        }
-    }
-
-    /// Whether the bell has got here ahead of a datagram.
-    pub fn awaits_datagram(&self) -> bool {
-        self.rung.wrapping_sub(self.came) as i32 > 0 && self.has_bell
-    }
-
-    /// Says on the side channel what the peer is not known to have read. Gives whether that has taken it all.
-    pub fn repeat(&mut self, lane: Lane) -> bool {
-        let track = &mut self.tracks[lane as usize];
-        while track.side.is_clear() {
-            let position = track.outbox.repeated;
-            let count = ((track.outbox.end() - position) as usize).min(REPEAT);
-            if count == 0 && track.told_aside >= track.inbox.told {
-                return true;
-            }
-            let mut datagram = vec![0; Header::LEN + count];
-            track.fill(self.their_token, position, &mut datagram);
-            (track.outbox.repeated, track.told_aside) = (position + count as u64, track.inbox.read);
-            track.side.say(Record::Repeat(&datagram));
-        }
-        false
     }
 
     /// Takes a datagram that has come over the fabric.
     pub fn handle_datagram(&mut self, lane: Lane, header: Header, bytes: &[u8]) {
-        self.tracks[lane as usize].has_heard = true;
-        let is_probe = bytes.is_empty() && (header.offset, header.read) == (0, 0);
-        self.came = self.came.wrapping_add((!is_probe).into());
+        let track = &mut self.tracks[lane as usize];
+        track.has_heard = true;
+        let (offset, read) = (widen(header.offset, track.inbox.end()), widen(header.read, track.outbox.sent));
         if let Some(ending) = &mut self.ending {
             (ending.since, ending.quiet_polls) = (Instant::now(), 0);
         }
-        self.handle_bytes(lane, header, bytes).unwrap_or_else(|error| self.break_off(error));
+        self.handle_bytes(lane, Tally { offset, read }, bytes).unwrap_or_else(|error| self.break_off(error));
     }
 
-    pub fn handle_bytes(&mut self, lane: Lane, header: Header, bytes: &[u8]) -> io::Result<()> {
+    pub fn handle_bytes(&mut self, lane: Lane, tally: Tally, bytes: &[u8]) -> io::Result<()> {
         if self.ending.as_ref().is_some_and(|ending| ending.is_over) {
             return Ok(());
         }
         let track = &mut self.tracks[lane as usize];
-        track.inbox.handle_bytes(header.offset, bytes)?;
+        track.inbox.handle_bytes(tally.offset, bytes)?;
         self.ready = self.ready.with_read(lane, !bytes.is_empty());
-        let has_room = track.outbox.handle_read(header.read)?;
+        let has_room = track.outbox.handle_read(tally.read)?;
         self.ready = self.ready.with_write(lane, has_room && std::mem::take(&mut track.is_full));
         Ok(())
     }

@@ -21,9 +21,9 @@ const fn window(lane: Lane) -> usize {
 /// the bytes that a close repeats for nothing.
 const TELL_AFTER: u64 = 32 * 1024;
 
-/// The position nearest to `near` whose low bits are `low`, unless that is before the start.
-fn widen(low: u32, near: u64) -> Option<u64> {
-    near.checked_add_signed((low.wrapping_sub(near as u32) as i32).into())
+/// The position nearest to `near` whose low bits are `low`. One before the start comes out beyond any window.
+pub(super) fn widen(low: u32, near: u64) -> u64 {
+    near.wrapping_add_signed((low.wrapping_sub(near as u32) as i32).into())
 }
 
 fn copy_from(bytes: &VecDeque<u8>, start: usize, into: &mut [u8]) {
@@ -65,10 +65,10 @@ impl Outbox {
     }
 
     /// The peer says how far it has read. Gives whether that makes room.
-    pub fn handle_read(&mut self, read: u32) -> io::Result<bool> {
-        let read = widen(read, self.read).filter(|&read| read <= self.sent.max(self.repeated));
-        let read = read.ok_or_else(|| invalid("it claims to have read bytes that were not sent"))?;
-        if read <= self.read {
+    pub fn handle_read(&mut self, read: u64) -> io::Result<bool> {
+        if read > self.sent.max(self.repeated) {
+            return Err(invalid("it claims to have read bytes that were not sent"));
+        } else if read <= self.read {
             return Ok(false);
         }
         self.bytes.drain(..(read - self.read) as usize);
@@ -84,6 +84,8 @@ pub(super) struct Inbox {
     pub read: u64,
     /// What the peer was last told of `read`.
     pub told: u64,
+    /// How far the peer is known to have sent.
+    pub promised: u64,
     /// Datagrams from beyond a gap, and their length in all.
     early: BTreeMap<u64, Vec<u8>>,
     early_len: usize,
@@ -91,7 +93,8 @@ pub(super) struct Inbox {
 
 impl Inbox {
     pub fn new(lane: Lane) -> Inbox {
-        Inbox { window: window(lane), bytes: VecDeque::new(), read: 0, told: 0, early: BTreeMap::new(), early_len: 0 }
+        let (bytes, early) = Default::default();
+        Inbox { window: window(lane), bytes, read: 0, told: 0, promised: 0, early, early_len: 0 }
     }
 
     /// The number of bytes that can be taken.
@@ -99,7 +102,7 @@ impl Inbox {
         self.bytes.len()
     }
 
-    fn end(&self) -> u64 {
+    pub fn end(&self) -> u64 {
         self.read + self.bytes.len() as u64
     }
 
@@ -107,10 +110,9 @@ impl Inbox {
         self.read - self.told >= TELL_AFTER
     }
 
-    pub fn handle_bytes(&mut self, offset: u32, bytes: &[u8]) -> io::Result<()> {
-        let limit = self.read + self.window as u64;
-        let start = widen(offset, self.end()).filter(|start| start + bytes.len() as u64 <= limit);
-        let start = start.ok_or_else(|| invalid("it sent bytes from outside its window"))?;
+    pub fn handle_bytes(&mut self, start: u64, bytes: &[u8]) -> io::Result<()> {
+        let end = start.checked_add(bytes.len() as u64).filter(|&end| end <= self.read + self.window as u64);
+        self.promised = self.promised.max(end.ok_or_else(|| invalid("it sent bytes from outside its window"))?);
         if start > self.end() && !bytes.is_empty() {
             self.early_len += bytes.len();
             if self.early_len > self.window || self.early.insert(start, bytes.into()).is_some() {

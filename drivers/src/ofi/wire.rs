@@ -38,6 +38,25 @@ impl Header {
     }
 }
 
+/// A header's positions in full. The side channel needs them so, since it may lag the fabric by gigabytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Tally {
+    pub offset: u64,
+    pub read: u64,
+}
+
+impl Tally {
+    fn to_bytes(self) -> [u8; 16] {
+        bytemuck::cast([self.offset, self.read].map(u64::to_le))
+    }
+
+    fn split(bytes: &[u8]) -> Option<(Tally, &[u8])> {
+        let (tally, rest) = bytes.split_first_chunk::<16>()?;
+        let [offset, read] = bytemuck::cast::<_, [u64; 2]>(*tally).map(u64::from_le);
+        Some((Tally { offset, read }, rest))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Hello<'a> {
     /// The number of the card that was dialled.
@@ -56,13 +75,15 @@ pub(super) enum Record<'a> {
     Refusal,
     /// The name of the sender's endpoint for regions.
     Regions(&'a [u8]),
-    /// The doorbell, with the number of datagrams sent so far.
-    Bell(u32),
+    /// The doorbell. By lane, how far the provider has taken the stream.
+    Bell([Tally; 2]),
     /// Asks for an echo, which shows that the peer is polling.
     Call,
     Echo,
-    /// A datagram that the fabric may not deliver.
-    Repeat(&'a [u8]),
+    /// Bytes that the fabric may not deliver.
+    Repeat(Tally, &'a [u8]),
+    /// Asks for a repeat of both lanes.
+    Missing,
 }
 
 impl<'a> Record<'a> {
@@ -78,10 +99,11 @@ impl<'a> Record<'a> {
             }
             Record::Refusal => vec![1],
             Record::Regions(name) => [&[2], name].concat(),
-            Record::Bell(count) => [&[3][..], &count.to_le_bytes()].concat(),
+            Record::Bell([express, main]) => [&[3][..], &express.to_bytes(), &main.to_bytes()].concat(),
             Record::Call => vec![4],
             Record::Echo => vec![5],
-            Record::Repeat(datagram) => [&[6], datagram].concat(),
+            Record::Repeat(tally, bytes) => [&[6][..], &tally.to_bytes(), bytes].concat(),
+            Record::Missing => vec![7],
         }
     }
 
@@ -90,14 +112,21 @@ impl<'a> Record<'a> {
             [0, hello @ ..] => parse_hello(hello).map(Record::Hello),
             [1] => Some(Record::Refusal),
             [2, name @ ..] if name.len() <= MAX_NAME => Some(Record::Regions(name)),
-            [3, count @ ..] => count.try_into().ok().map(|count| Record::Bell(u32::from_le_bytes(count))),
+            [3, tallies @ ..] => parse_tallies(tallies).map(Record::Bell),
             [4] => Some(Record::Call),
             [5] => Some(Record::Echo),
-            [6, datagram @ ..] => Some(Record::Repeat(datagram)),
+            [6, repeat @ ..] => Tally::split(repeat).map(|(tally, bytes)| Record::Repeat(tally, bytes)),
+            [7] => Some(Record::Missing),
             _ => None,
         };
         record.ok_or_else(|| invalid("it is not the `ofi` driver of this version of Stratos"))
     }
+}
+
+fn parse_tallies(bytes: &[u8]) -> Option<[Tally; 2]> {
+    let (express, bytes) = Tally::split(bytes)?;
+    let (main, bytes) = Tally::split(bytes)?;
+    bytes.is_empty().then_some([express, main])
 }
 
 fn parse_hello(bytes: &[u8]) -> Option<Hello<'_>> {

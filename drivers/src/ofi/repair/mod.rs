@@ -1,0 +1,116 @@
+//! Making good what the fabric loses. A provider whose connection is reset may drop a datagram, and tell neither end.
+//!
+//! The receiver sees a gap when a later datagram comes, or when the sender rings its bell, as it does once it has
+//! fallen quiet. If the gap stays open, the receiver asks for a repeat on the side channel.
+
+use std::time::{Duration, Instant};
+
+use super::hub::Hub;
+use super::state::{State, Track};
+use super::wire::{Record, Tally};
+
+/// The most bytes in one repeat, which fits the head of a frame on either lane.
+const REPEAT: usize = 8 * 1024;
+
+/// How long a gap stays open before it is taken for a loss, on a card that has nothing more, and on one that others keep
+/// busy. Trades the delay of a loss against repeats of what is only late.
+const PATIENCE: Duration = Duration::from_millis(100);
+const LONGEST_PATIENCE: Duration = Duration::from_secs(1);
+
+/// The most bells in one round of the links, each of which is a system call that other traffic waits for.
+const MAX_BELLS: usize = 32;
+
+/// Whether the peer has been told how far this end has sent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Bell {
+    Rung,
+    /// Something has been sent since the last round of the links.
+    Owed,
+    Due,
+}
+
+/// Positions are by lane.
+#[derive(Default)]
+pub(super) struct Gap {
+    /// What had been promised at some time, and had not come.
+    watched: Option<([u64; 2], Instant)>,
+    /// A repeat will bring everything up to here.
+    asked: [u64; 2],
+}
+
+impl State {
+    /// The provider has been given something. If it cannot wake the peer, the bell does so now.
+    pub(super) fn owe_bell(&mut self) {
+        if self.has_bell { self.ring() } else { self.bell = Bell::Owed }
+    }
+
+    fn ring(&mut self) {
+        let tallies = self.tracks.each_ref().map(|track| Tally { offset: track.outbox.sent, read: track.inbox.read });
+        self.tracks[0].side.say(Record::Bell(tallies));
+        self.bell = Bell::Rung;
+    }
+
+    fn lacks(&self, positions: [u64; 2]) -> bool {
+        (0..2).any(|lane| self.tracks[lane].inbox.end().max(self.gap.asked[lane]) < positions[lane])
+    }
+
+    fn promised(&self) -> [u64; 2] {
+        self.tracks.each_ref().map(|track| track.inbox.promised)
+    }
+
+    /// Whether bytes have been sent that have neither come nor been asked for.
+    pub(super) fn awaits_datagram(&self) -> bool {
+        self.lacks(self.promised())
+    }
+
+    /// Call it while the link awaits a datagram.
+    pub(super) fn watch_gap(&mut self, now: Instant, is_quiet: bool) {
+        match self.gap.watched.filter(|&(watched, _)| self.lacks(watched)) {
+            Some((_, since)) if now >= since + if is_quiet { PATIENCE } else { LONGEST_PATIENCE } => {
+                self.gap.asked = self.promised();
+                self.tracks[0].side.say(Record::Missing);
+            }
+            Some(_) => {}
+            None => self.gap.watched = Some((self.promised(), now)),
+        }
+    }
+}
+
+impl Track {
+    /// Says on the side channel what the peer is not known to have read. Gives whether that has taken it all.
+    pub(super) fn repeat(&mut self) -> bool {
+        while self.side.is_clear() {
+            let tally = Tally { offset: self.outbox.repeated, read: self.inbox.read };
+            let mut bytes = vec![0; ((self.outbox.end() - tally.offset) as usize).min(REPEAT)];
+            if bytes.is_empty() && self.told_aside >= self.inbox.told {
+                return true;
+            }
+            self.outbox.copy(tally.offset, &mut bytes);
+            (self.outbox.repeated, self.told_aside) = (tally.offset + bytes.len() as u64, tally.read);
+            self.side.say(Record::Repeat(tally, &bytes));
+        }
+        false
+    }
+}
+
+impl Hub {
+    /// Rings the bells of the links that have sent nothing since the last round, if it is time for another.
+    pub(super) fn ring_quiet_links(&mut self) {
+        if !self.shared.alarm.take_round() {
+            return;
+        }
+        let mut room = MAX_BELLS;
+        for state in self.links.iter_mut().flatten().filter(|state| state.bell != Bell::Rung) {
+            if state.bell == Bell::Due && room > 0 {
+                room -= 1;
+                state.ring();
+            } else {
+                state.bell = Bell::Due;
+                self.shared.alarm.plan_round();
+            }
+        }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests;
