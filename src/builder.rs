@@ -132,8 +132,8 @@ impl Builder {
     }
 
     /// Sets the most links to one peer, each on a card of its own, from 1 to 4. The default is 2. It overrides the
-    /// variable `STRATOS_RAILS`.
-    pub fn rails(mut self, count: usize) -> Builder {
+    /// variable `STRATOS_MAX_RAILS`.
+    pub fn max_rails(mut self, count: usize) -> Builder {
         self.given.rails = Some(count);
         self
     }

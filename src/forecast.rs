@@ -12,7 +12,8 @@ pub struct Forecast {
     pub time: Duration,
     /// How far off such forecasts have lately been, on average. For a guess it is as long as `time`.
     pub error: Duration,
-    /// Whether it comes from traffic. Otherwise it is a guess.
+    /// Whether the traffic so far bears on this size: it has shown the bandwidth, or has had messages of about this
+    /// size, or, for a small message, has shown the latency. Otherwise it is a guess.
     pub measured: bool,
 }
 
@@ -22,7 +23,7 @@ pub struct Forecast {
 pub struct Link {
     /// The driver that carries it, such as `"tcp"`.
     pub driver: &'static str,
-    /// Its rail, as [`Session::rails`] names it.
+    /// Its rail, as [`Session::rails`] names it. A session's link to itself is on none of those.
     pub rail: String,
     /// The seconds that a short message takes, one way, when both ends are polling.
     pub latency: Estimate,

@@ -69,12 +69,12 @@ fn a_session_that_does_not_use_libfabric_does_not_load_it() {
 #[timeout(60_000)]
 fn there_are_1_to_4_rails() {
     for count in [1, 4] {
-        assert_carries_a_message(&builder().rails(count).build().unwrap(), Qos::fifo());
+        assert_carries_a_message(&builder().max_rails(count).build().unwrap(), Qos::fifo());
     }
     for count in [0, 5, usize::MAX] {
         let words = ["rails", &count.to_string(), "1 to 4"];
-        assert_invalid(builder().rails(count).build(), &words);
-        assert_invalid(Cluster::with_settings(1, Model::default(), |_| builder().rails(count)).map(drop), &words);
+        assert_invalid(builder().max_rails(count).build(), &words);
+        assert_invalid(Cluster::with_settings(1, Model::default(), |_| builder().max_rails(count)).map(drop), &words);
     }
 }
 

@@ -210,6 +210,9 @@ typedef struct {
     stratos_reactivity reactivity;
     // How to move large messages.
     stratos_copying copying;
+    // Pins the flow to the rail of this name, one of those of stratos_session_rail. It has no effect towards a peer
+    // that has no link there.
+    const char *rail;
 } stratos_qos;
 
 // A send, a receive or a collective under way. It is a plain value, whose fields are private.
@@ -291,6 +294,20 @@ typedef struct {
     // Why the peer has failed, for people to read, and cut short if need be; or "". It always ends in a NUL.
     char cause[512];
 } stratos_event;
+
+// A transfer's expected time. Set `size` before the call that fills it.
+typedef struct {
+    // `sizeof(stratos_forecast)`
+    size_t size;
+    // Nanoseconds from the send until the message has been received.
+    uint64_t time;
+    // The mean absolute error of that time, in nanoseconds.
+    uint64_t error;
+    // 1 if the figures come from traffic to this peer, and 0 while they are only a first guess.
+    uint32_t measured;
+    // For later versions.
+    uint32_t reserved;
+} stratos_forecast;
 
 // A built-in way to combine two numbers.
 typedef uint32_t stratos_reduction;
@@ -449,6 +466,10 @@ stratos_result stratos_builder_close_timeout(stratos_builder *builder, uint64_t 
 // overrides the variable STRATOS_PEER_TIMEOUT.
 stratos_result stratos_builder_peer_timeout(stratos_builder *builder, uint64_t nanoseconds);
 
+// Sets the most links to one peer, each on a card of its own, from 1 to 4. The default is 2. It overrides the variable
+// STRATOS_MAX_RAILS.
+stratos_result stratos_builder_max_rails(stratos_builder *builder, size_t count);
+
 // Places the progress thread on a CPU, or as STRATOS_PROGRESS_AUTO or STRATOS_PROGRESS_OFF say. It overrides the
 // variable STRATOS_PROGRESS.
 stratos_result stratos_builder_progress_thread(stratos_builder *builder, int cpu);
@@ -526,6 +547,10 @@ stratos_result stratos_session_peers(const stratos_session *session,
 // Gives the name of the driver that carries the link to a peer, such as "shm", or NULL if the session has no such link
 // open. The name lasts until the session is freed.
 const char *stratos_session_driver(const stratos_session *session, stratos_peer peer);
+
+// Gives the name of one of the session's rails, such as "eth0", or NULL past the last. They are numbered from 0. The
+// name lasts until the session is freed.
+const char *stratos_session_rail(const stratos_session *session, size_t index);
 
 // Does what can be done without blocking, up to about one slice, and runs the callbacks that are due. `busy`, which
 // may be NULL, gets whether there was anything to do.
@@ -743,6 +768,15 @@ stratos_result stratos_events_test(const stratos_events *events, stratos_event *
 // Starts a request that is over as soon as an event is waiting, and that takes none. With it, stratos_wait_any, a
 // queue or a callback can wait for events beside messages.
 stratos_result stratos_events_ready(const stratos_events *events, stratos_request *request);
+
+// Says how long a message of `bytes` to a peer would take, if its receive is posted and the links are free. It never
+// blocks. A time too long to count is STRATOS_FOREVER.
+//
+// The session learns from the large or synchronous messages that it sends to that peer.
+stratos_result stratos_session_forecast(const stratos_session *session,
+                                        stratos_peer peer,
+                                        size_t bytes,
+                                        stratos_forecast *forecast);
 
 // Makes the group of all the ranks of the job, in which each member's index is its rank.
 stratos_result stratos_group_all(const stratos_flow *flow, stratos_group **group);

@@ -189,6 +189,13 @@ pub extern "C" fn stratos_builder_peer_timeout(
     guard(|| set(builder, Ok(limit(nanoseconds)), Builder::peer_timeout))
 }
 
+/// Sets the most links to one peer, each on a card of its own, from 1 to 4. The default is 2. It overrides the variable
+/// STRATOS_MAX_RAILS.
+#[unsafe(no_mangle)]
+pub extern "C" fn stratos_builder_max_rails(builder: Option<&mut stratos_builder>, count: usize) -> stratos_result {
+    guard(|| set(builder, Ok(count), Builder::max_rails))
+}
+
 /// Places the progress thread on a CPU, or as STRATOS_PROGRESS_AUTO or STRATOS_PROGRESS_OFF say. It overrides the
 /// variable STRATOS_PROGRESS.
 #[unsafe(no_mangle)]

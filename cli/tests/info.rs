@@ -107,7 +107,7 @@ fn it_shows_the_drivers_libfabric_the_topology_and_the_defaults() {
         topology,
         "drivers automatic from the default",
         "interfaces lo from STRATOS_INTERFACES",
-        "rails 2 from the default",
+        "max rails 2 from the default",
         "peer timeout 30s from the default",
         "key the job's, or a new one from the default",
         "envelope limit 1200000 from the default",
@@ -119,7 +119,7 @@ fn it_shows_the_drivers_libfabric_the_topology_and_the_defaults() {
 fn it_says_where_each_setting_comes_from() {
     let variables = [
         ("STRATOS_DRIVERS", " TCP "),
-        ("STRATOS_RAILS", "4\n"),
+        ("STRATOS_MAX_RAILS", "4\n"),
         ("STRATOS_PEER_TIMEOUT", "2.5 s"),
         ("STRATOS_PROGRESS", "Off"),
         ("FI_PROVIDER", " "),
@@ -127,7 +127,7 @@ fn it_says_where_each_setting_comes_from() {
     info(&variables).assert_errors(&[]).assert_shows(&[
         "shm not used STRATOS_DRIVERS leaves it out",
         "drivers tcp from STRATOS_DRIVERS",
-        "rails 4 from STRATOS_RAILS",
+        "max rails 4 from STRATOS_MAX_RAILS",
         "peer timeout 2.5s from STRATOS_PEER_TIMEOUT",
         "progress thread off from STRATOS_PROGRESS",
         "provider the best from the default",
@@ -139,7 +139,7 @@ fn it_says_where_each_setting_comes_from() {
 fn it_names_every_mistake_and_still_prints_the_rest() {
     let variables = [
         ("STRATOS_DRIVERS", "pigeon"),
-        ("STRATOS_RAILS", "5"),
+        ("STRATOS_MAX_RAILS", "5"),
         ("STRATOS_PEER_TIMEOUT", "soon"),
         ("STRATOS_PROGRESS", "yes"),
         ("STRATOS_KEY_FILE", "/absent/key"),
@@ -148,13 +148,13 @@ fn it_names_every_mistake_and_still_prints_the_rest() {
     info_with_three_cards(&variables)
         .assert_errors(&[
             &["\"pigeon\"", "STRATOS_DRIVERS", "shm, ofi, tcp"],
-            &["STRATOS_RAILS", "\"5\"", "1 to 4"],
+            &["STRATOS_MAX_RAILS", "\"5\"", "1 to 4"],
             &["STRATOS_PEER_TIMEOUT", "\"soon\""],
             &["STRATOS_PROGRESS", "\"yes\""],
             &["/absent/key"],
             &["STRATOS_INTERFACES", "\"pigeon0\"", "\"lo\", \"far\""],
         ])
-        .assert_shows(&["shm used", "tcp not used", "version ", "rails 2 from the default, in place of a mistake"]);
+        .assert_shows(&["shm used", "tcp not used", "version ", "max rails 2 from the default, in place of a mistake"]);
 }
 
 #[test]
@@ -237,7 +237,7 @@ fn the_nearest_card_comes_first_only_with_hwloc() {
         ("HWLOC_XMLFILE", file.to_str().unwrap()),
         ("STRATOS_INTERFACES", "far,near"),
         ("FI_PROVIDER", "tcp"),
-        ("STRATOS_RAILS", "1"),
+        ("STRATOS_MAX_RAILS", "1"),
     ]);
     let [first, second] = if cfg!(feature = "hwloc") { ["near", "far"] } else { ["far", "near"] };
     assert_eq!((info.rails("tcp"), info.rails("ofi")), (vec![first, second, "lo"], vec![first]));

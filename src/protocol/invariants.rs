@@ -3,7 +3,7 @@
 use stratos_drivers::Lane;
 
 use super::inbound::Wait;
-use super::link::{LinkState, Via};
+use super::link::Via;
 use super::peer::PeerState;
 use super::receive::Body;
 use super::requests::Stage;
@@ -140,6 +140,7 @@ impl Core {
             assert!(state.starved[index] || !state.accounts[index].is_low(), "peer {peer} will get no more credit");
         }
         state.links.numbers().for_each(|link| self.check_link(Via { peer, link }, state.mute));
+        self.check_spreading(peer, state);
         assert!(state.quickest == 0 || state.links.is_open(state.quickest), "peer {peer}: its quickest link");
         for (index, stream) in (0..).zip(&state.streams) {
             let is_listed = |lane: Lane| state.lacking[lane as usize].contains(&index);
@@ -157,13 +158,17 @@ impl Core {
         }
         let has_work = !link.queues[Lane::Main as usize].is_empty();
         assert_eq!(link.placed.is_some(), is_live && !link.parked && has_work, "{via:?}: its job on its rail");
-        if let Some(id) = link.shunned {
-            let links = &self.peers[via.peer as usize].links;
-            let takes = |(link, state): (u8, &LinkState)| {
-                links.allows(self.outbound[id].pin(), link) && state.shunned != Some(id)
-            };
-            assert!(links.open().any(takes), "{via:?} has left a payload to no other link");
+    }
+
+    fn check_spreading(&self, peer: PeerId, state: &PeerState) {
+        let mut unassigned = 0;
+        for (id, outbound) in self.outbound.iter().filter(|(_, outbound)| outbound.via.peer == peer) {
+            unassigned += outbound.unassigned;
+            assert_eq!(outbound.declined.contains(&true), state.declined.contains(&id), "peer {peer}: its declined");
+            let has_taker = state.links.numbers().any(|link| outbound.is_offered(&state.links, link));
+            assert!(has_taker, "peer {peer}: every link has left a payload to the others");
         }
+        assert_eq!(state.unassigned, unassigned, "peer {peer}: the count of its unassigned bytes");
     }
 
     /// Of a peer that has gone, only eager messages that can still be received are left.

@@ -79,8 +79,6 @@ pub(super) struct LinkState {
     pub loose: usize,
     /// When the oldest bytes in flight, loose or tight, are taken to have begun to leave.
     pub leaving_since: Time,
-    /// A payload whose last bytes it leaves to the other links, until more is known.
-    pub shunned: Option<OutboundId>,
     pub heard_goodbye: [bool; 2],
     pub bytes_sent: u64,
     /// What is known of the link outwards, and what is being timed inwards.
@@ -104,7 +102,6 @@ impl LinkState {
             unmarked: 0,
             loose: 0,
             leaving_since: 0,
-            shunned: None,
             heard_goodbye: [false; 2],
             bytes_sent: 0,
             gauge: Gauge::default(),

@@ -6,7 +6,7 @@ use slotmap::{Key, KeyData};
 use stratos_drivers::{Lane, RegionKey};
 use stratos_strategies::{Class, SMALL_MESSAGE};
 
-use super::link::{Control, MAX_LINKS, Placement, Via, Work};
+use super::link::{Control, Links, MAX_LINKS, Placement, Via, Work};
 use super::rail::{Favoured, Way};
 use super::regions::{Offer, Owner};
 use super::requests::Stage;
@@ -44,6 +44,10 @@ pub(super) struct Outbound {
     pub has_pushed: bool,
     pub offer: Offer,
     pub placement: Placement,
+    /// Its part of the peer's unassigned bytes.
+    pub unassigned: usize,
+    /// By link: it leaves the rest to the others, until more is known.
+    pub declined: [bool; MAX_LINKS],
     pub paced: bool,
     cancelling: bool,
 }
@@ -53,13 +57,18 @@ impl Outbound {
         self.theirs.unwrap_or(self.ours).class
     }
 
-    fn is_capped(&self) -> bool {
+    pub fn is_capped(&self) -> bool {
         self.ours.capped || self.theirs.is_some_and(|theirs| theirs.capped)
     }
 
     pub fn pin(&self) -> Option<u8> {
         // A short payload is not worth spreading, and its request took the quickest link.
         self.their_pin.or(self.ours.pin).or((self.layout.len() <= SMALL_MESSAGE).then_some(self.via.link))
+    }
+
+    /// Whether a link may take its next slice.
+    pub fn is_offered(&self, links: &Links, link: u8) -> bool {
+        links.allows(self.pin(), link) && !self.declined[usize::from(link)]
     }
 
     pub fn is_granted(&self) -> bool {
@@ -101,6 +110,8 @@ impl Core {
             has_pushed: false,
             offer: Offer::None,
             placement: Placement::default(),
+            unassigned: 0,
+            declined: [false; MAX_LINKS],
             paced: false,
             cancelling: false,
         });
@@ -224,7 +235,10 @@ impl Core {
         let mut outbound = self.outbound.remove(id).expect("the rendezvous is under way");
         let state = &mut self.peers[outbound.via.peer as usize];
         outbound.placement.update(&mut state.links, Work::Payload(id), |_| None);
-        state.links.numbers().for_each(|link| _ = state.links[link].shunned.take_if(|shunned| *shunned == id));
+        state.unassigned -= outbound.unassigned;
+        if outbound.declined.contains(&true) {
+            state.declined.retain(|&other| other != id);
+        }
         state.sends -= 1;
         outbound
     }

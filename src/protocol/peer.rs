@@ -12,7 +12,7 @@ use super::forecast::{Sizes, Stopwatch};
 use super::link::Links;
 use super::stalled::Stalled;
 use super::stream::Stream;
-use super::{Arrival, InboundId};
+use super::{Arrival, InboundId, OutboundId};
 use crate::{Error, Peer};
 
 /// Arrays are by lane.
@@ -22,6 +22,9 @@ pub(super) struct PeerState {
     pub links: Links,
     /// The link for the envelopes of flows that are not pinned.
     pub quickest: u8,
+    /// While it has several links: the bytes of payloads that any of them may take, and the payloads that some decline.
+    pub unassigned: usize,
+    pub declined: Vec<OutboundId>,
     /// A send may go straight into the lane of its one link.
     pub inline: bool,
     pub eager_limit: usize,
@@ -65,6 +68,8 @@ impl PeerState {
             gone: None,
             links: Links::new(strategy),
             quickest: 0,
+            unassigned: 0,
+            declined: Vec::new(),
             inline: false,
             eager_limit: SMALL_MESSAGE,
             mute: false,

@@ -40,9 +40,9 @@ impl Core {
         let (peer, class, ready) = (outbound.via.peer, outbound.class(), outbound.next_bytes().len());
         let express = class.is_urgent() && outbound.layout.len() <= SMALL_MESSAGE;
         let links = &self.peers[peer as usize].links;
-        let (pin, mut steps) = (outbound.pin(), [0; MAX_LINKS]);
+        let mut steps = [0; MAX_LINKS];
         for link in links.numbers().filter(|_| ready > 0 && !outbound.paced) {
-            if links.allows(pin, link) && links[link].shunned != Some(id) {
+            if outbound.is_offered(links, link) {
                 steps[usize::from(link)] = ready.min(self.slice_of(outbound, link).0) as u32;
             }
         }
@@ -52,6 +52,7 @@ impl Core {
             (job.step > 0).then_some((if express { Lane::Express } else { Lane::Main }, job))
         };
         self.outbound[id].placement.update(&mut self.peers[peer as usize].links, Work::Payload(id), on);
+        self.count_unassigned(id);
     }
 
     /// The size of a payload's slices on a link now, and whether they are tight.
@@ -75,8 +76,7 @@ impl Core {
         let spread = filling.lane == Lane::Main && self.peers[via.peer as usize].links.are_several();
         let part = if spread { self.part_for(via, id, job, slice, self.time_of(filling)) } else { Some(slice) };
         let Some(most) = part.map(|part| part.min(bytes.len())) else {
-            self.peers[via].shunned = Some(id);
-            self.refresh_outbound(id);
+            self.decline(via, id);
             return Served::Next;
         };
         let (offset, tight) = (bytes.start, tight && filling.lane == Lane::Main);
@@ -103,7 +103,7 @@ impl Core {
             self.flows[flow].pace(Way::Out, len, now);
         }
         let followed = Followed { tight: if tight { len } else { 0 }, loose: if loose { len } else { 0 } };
-        if spread && self.bytes_ahead(via) == 0 {
+        if spread && self.peers[via].loose == 0 && (loose || self.bytes_ahead(via) == 0) {
             self.peers[via].leaving_since = self.time_of(filling);
         }
         let link = &mut self.peers[via];

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use stratos_drivers::Lane;
 use stratos_strategies::{Job, SMALL_MESSAGE};
 
-use super::link::{Control, MAX_LINKS, Via};
+use super::link::{Control, Links, MAX_LINKS, Via};
 use super::rail::Way;
 use super::{Core, OutboundId, PeerId, Time};
 use crate::Event;
@@ -28,6 +28,18 @@ const LOOSE_SLICES: usize = 4;
 /// its forecast. Trades their delay against the time until a link is found to have recovered.
 const STALE_AFTER: Time = 2_000_000_000;
 const TRIAL_MESSAGE: usize = 1024 * 1024;
+
+/// A link is timed by the gaps between slices, past the first few. So until some link has been measured, a message
+/// shorter than this keeps to one; and a link that has not been measured takes such a message in short slices.
+const HARD_TO_TIME: usize = 256 * 1024;
+const TIMED_SLICE: usize = 16 * 1024;
+
+/// A sample takes a set time, so of links that share messages the fastest is measured last. Until then it is taken to
+/// be this many times as fast as the best that has been. If it is in fact slow, it is measured the sooner for that.
+const BENEFIT_OF_DOUBT: f64 = 16.0;
+
+/// The most payloads that a peer's links decline at once, but for urgent ones. Each is looked at again on every answer.
+const MAX_DECLINED: usize = 256;
 
 /// A link as the end of a message sees it.
 #[derive(Clone, Copy)]
@@ -51,6 +63,19 @@ fn common_finish(links: &mut [Outlook], bytes: f64) -> f64 {
         }
     }
     finish
+}
+
+impl Links {
+    fn best_measured(&self) -> Option<f64> {
+        self.open().filter_map(|(_, link)| link.gauge.measured_bandwidth()).max_by(f64::total_cmp)
+    }
+
+    /// The bandwidth by which a link is given its part of a message.
+    fn hoped_bandwidth(&self, link: u8) -> f64 {
+        let gauge = &self[link].gauge;
+        let hope = || self.best_measured().map_or(gauge.bandwidth(), |best| BENEFIT_OF_DOUBT * best);
+        gauge.measured_bandwidth().unwrap_or_else(hope)
+    }
 }
 
 impl Core {
@@ -115,7 +140,12 @@ impl Core {
     /// Takes up new forecasts for a peer's links.
     pub(super) fn choose_quickest(&mut self, peer: PeerId) {
         let state = &mut self.peers[peer as usize];
-        let time = |link: u8| state.links[link].gauge.latency() + YARDSTICK / state.links[link].gauge.bandwidth();
+        // A guess is not held against a measurement.
+        let best_measured = state.links.best_measured();
+        let time = |link: u8| {
+            let gauge = &state.links[link].gauge;
+            gauge.latency() + YARDSTICK / gauge.measured_bandwidth().or(best_measured).unwrap_or(gauge.bandwidth())
+        };
         let known = state.links.open().filter(|(_, link)| link.gauge.knows_latency()).map(|(link, _)| link);
         let best = known.min_by(|&a, &b| time(a).total_cmp(&time(b)));
         let present = &state.links[state.quickest].gauge;
@@ -141,7 +171,8 @@ impl Core {
 
     fn outlook(&self, via: Via, now: Time) -> Outlook {
         let (link, ahead) = (&self.peers[via], self.bytes_ahead(via));
-        let (latency, bandwidth) = (link.gauge.latency(), link.gauge.bandwidth());
+        let (latency, bandwidth) =
+            (link.gauge.latency(), self.peers[via.peer as usize].links.hoped_bandwidth(via.link));
         let to_leave = ahead as f64 / bandwidth - now.saturating_sub(link.leaving_since) as f64 * 1e-9;
         // Bytes that are overdue are expected to take as long again.
         let overdue = if link.loose > 0 { -to_leave - 2.0 * latency } else { 0.0 };
@@ -150,17 +181,20 @@ impl Core {
 
     /// How much of a payload a link should take now, if it would take `slice`; or `None`, to leave it to the others.
     pub(super) fn part_for(&self, via: Via, id: OutboundId, job: &Job, slice: usize, now: Time) -> Option<usize> {
-        let (links, outbound) = (&self.peers[via.peer as usize].links, &self.outbound[id]);
-        let (link, left, urgent) = (&links[via.link], outbound.left(), job.class.is_urgent());
-        // With other work waiting, a link that held back would only leave more of that to the others.
-        if link.shunned.is_some() || (link.queues[Lane::Main as usize].len() > 1 && !urgent) {
+        let (state, outbound) = (&self.peers[via.peer as usize], &self.outbound[id]);
+        let (links, left, urgent) = (&state.links, outbound.left(), job.class.is_urgent());
+        let (link, is_short) = (&links[via.link], outbound.layout.len() < HARD_TO_TIME);
+        let slice = if is_short && link.gauge.measured_at.is_none() { slice.min(TIMED_SLICE) } else { slice };
+        if state.declined.len() >= MAX_DECLINED && !urgent {
             return Some(slice);
+        } else if is_short && links.best_measured().is_none() && outbound.is_offered(links, outbound.via.link) {
+            return (via == outbound.via).then_some(slice);
         }
-        let takers =
-            links.numbers().filter(|&link| links.allows(outbound.pin(), link) && links[link].shunned != Some(id));
+        let takers = links.numbers().filter(|&link| outbound.is_offered(links, link));
         let mut outlooks: SmallVec<[_; MAX_LINKS]> =
             takers.map(|link| self.outlook(Via { link, ..via }, now)).collect();
-        let finish = common_finish(&mut outlooks, left as f64);
+        // What one link holds back the others have to send, so all the work that waits counts, unless this overtakes it.
+        let finish = common_finish(&mut outlooks, if urgent { left } else { left.max(state.unassigned) } as f64);
         let part = |of: &Outlook| (finish - of.wait) * of.bandwidth;
         let own = outlooks.iter().find(|of| of.link == via.link).map_or(0.0, part);
         // A part shorter than a tight slice is not worth a frame of its own.
@@ -173,12 +207,30 @@ impl Core {
         (is_stale && !urgent && left >= TRIAL_MESSAGE && link.loose < 2 * slice).then_some(slice)
     }
 
+    /// Brings a payload's part of its peer's unassigned bytes up to date.
+    pub(super) fn count_unassigned(&mut self, id: OutboundId) {
+        let outbound = &mut self.outbound[id];
+        let state = &mut self.peers[outbound.via.peer as usize];
+        let is_free = state.links.are_several() && outbound.pin().is_none() && !outbound.is_capped();
+        let left = if is_free { outbound.left() } else { 0 };
+        state.unassigned = state.unassigned - std::mem::replace(&mut outbound.unassigned, left) + left;
+    }
+
+    /// A link leaves the rest of a payload to the others.
+    pub(super) fn decline(&mut self, via: Via, id: OutboundId) {
+        let declined = &mut self.outbound[id].declined;
+        if !declined.contains(&true) {
+            self.peers[via.peer as usize].declined.push(id);
+        }
+        declined[usize::from(via.link)] = true;
+        self.refresh_outbound(id);
+    }
+
     /// Lets a peer's links think again about the payloads that they have left to others.
     pub(super) fn reconsider(&mut self, peer: PeerId) {
-        for link in self.peers[peer as usize].links.numbers() {
-            if let Some(id) = self.peers[Via { peer, link }].shunned.take() {
-                self.refresh_outbound(id);
-            }
+        while let Some(id) = self.peers[peer as usize].declined.pop() {
+            self.outbound[id].declined = [false; MAX_LINKS];
+            self.refresh_outbound(id);
         }
     }
 }

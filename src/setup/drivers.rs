@@ -64,7 +64,9 @@ impl Start {
         let (list, listen, patience) = (&settings.interfaces.value, settings.listen.value, settings.peer_timeout.value);
         let mut devices = Vec::new();
         if settings.allows("ofi") {
-            let is_forced = !settings.drivers.value.is_empty() || settings.provider.value.is_some();
+            // A list that begins with `^` only leaves providers out.
+            let names_a_provider = settings.provider.value.as_ref().is_some_and(|list| !list.starts_with('^'));
+            let is_forced = !settings.drivers.value.is_empty() || names_a_provider;
             let started = find_devices(settings, &network, is_forced).and_then(|found| {
                 self.provider = found.first().map(|device| device.provider().into());
                 devices = found.iter().map(|device| device.name().to_owned()).collect();

@@ -61,8 +61,8 @@ impl Settings {
         let provider = choose(None, "FI_PROVIDER", |name| Ok(Some(name.into())));
         let interfaces = choose(None, "STRATOS_INTERFACES", |list| Ok(items(list).map(Into::into).collect()));
         let listen = given.listen.map(|address| (Ok(address), Source::Builder));
-        let rails = choose(given.rails.map(|_| given.rails()), "STRATOS_RAILS", |text| {
-            rails(text.parse().ok(), format!("STRATOS_RAILS is {text:?}"))
+        let rails = choose(given.rails.map(|_| given.rails()), "STRATOS_MAX_RAILS", |text| {
+            rails(text.parse().ok(), format!("STRATOS_MAX_RAILS is {text:?}"))
         });
         let limit = given
             .peer_timeout

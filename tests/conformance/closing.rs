@@ -172,6 +172,10 @@ fn closing_leaves_no_descriptor_or_mapping(job: Job) {
                 let peer = me.flow.recv_vec::<u8>(Any, 0)?.0.peer();
                 assert_is!(me.flow.probe(peer, Any), Err(Error::PeerLeft { .. }));
             }
+            // A provider's own connections end when it next looks at them.
+            if me.provider().is_some() && !me.leads() {
+                eventually(|| !me.session.progress() && resources() == before);
+            }
             assert_eq!(resources(), before);
             me.meet_idle();
         }

@@ -11,11 +11,16 @@ on_every_driver! {
     every_size_arrives_under_every_policy,
     every_size_arrives_with_every_copy_hint,
     every_size_arrives_under_the_aggregate_strategy,
-    every_size_arrives_when_one_end_loses_the_right_to_copy,
     every_size_can_be_sent_to_oneself,
     the_copy_hint_keeps_the_peer_out_of_the_program_s_memory,
     tens_of_mebibytes_arrive_whole,
     buffers_need_no_alignment,
+}
+
+// libfabric's `shm` checks its right to copy only once. If it loses that later, the link fails with its error.
+on_rows! {
+    every_size_arrives_when_one_end_loses_the_right_to_copy: [thread_on, thread_off]
+        [shm, shm_without_copies, tcp, ofi_tcp],
 }
 
 /// Every size up to two cache lines, and then the neighbours of each power of two.

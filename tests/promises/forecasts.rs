@@ -47,6 +47,16 @@ fn before_any_traffic_a_forecast_says_that_it_is_a_guess() {
 
 #[test]
 #[timeout(120_000)]
+fn short_messages_say_nothing_of_a_long_one() {
+    let rig = Rig::on(2, network());
+    let route = rig.route(0, 1, low());
+    (0..10).for_each(|_| _ = route.transfer(9 * KIB).arrival());
+    assert_foreseen(&rig, &route, &[9 * KIB], 0.03);
+    assert!(!forecast(&rig, &route, 64 * MIB).measured);
+}
+
+#[test]
+#[timeout(120_000)]
 fn one_large_message_gives_the_latency_the_bandwidth_and_every_size() {
     for model in [network(), network().rdma()] {
         let rig = Rig::on(2, model);

@@ -44,6 +44,7 @@ fn one_large_message_gets_the_sum_of_the_rails_from_the_first() {
 fn the_rails_end_a_message_together_whatever_its_size() {
     let rig = Rig::on(2, two_rails(Model::default(), FAST, SLOW));
     let route = rig.route(0, 1, Qos::fifo());
+    route.transfer(16 * MIB).arrival();
     for len in [48 * KIB, 100 * KIB, 256 * KIB, MIB, 3 * MIB] {
         rig.settle();
         // The rendezvous, and at most one tight slice's worth of unevenness.
@@ -61,6 +62,66 @@ fn a_far_slower_rail_never_delays_a_message() {
         for len in [8, 16 * KIB, 256 * KIB, 4 * MIB] {
             rig.settle();
             assert_at_most(route.transfer(len).took(), 3 * LATENCY + len + len / 50 + KIB);
+        }
+    }
+}
+
+/// A fast rail, and one 200 times slower, both of which have been measured.
+fn lopsided(slow_first: bool) -> Rig {
+    let (first, second) = if slow_first { (FAST / 200, FAST) } else { (FAST, FAST / 200) };
+    let rig = Rig::on(2, two_rails(Model::default().measured(), first, second));
+    rig.route(0, 1, Qos::fifo()).transfer(48 * MIB).arrival();
+    rig.settle();
+    rig
+}
+
+#[test]
+#[timeout(120_000)]
+fn a_far_slower_rail_never_delays_several_messages_at_once() {
+    for rig in [false, true].map(lopsided) {
+        let routes = [(); 3].map(|()| rig.route(0, 1, Qos::fifo()));
+        for receipt in routes.each_ref().map(|route| route.transfer(128 * KIB)) {
+            assert_at_most(receipt.took(), 3 * LATENCY + 3 * 132 * KIB);
+        }
+    }
+}
+
+#[test]
+#[timeout(120_000)]
+fn a_far_slower_rail_that_has_declined_bulk_declines_an_urgent_payload_too() {
+    for rig in [false, true].map(lopsided) {
+        let (urgent, bulk) = (rig.route(0, 1, high()), rig.route(0, 1, Qos::fifo()));
+        rig.settle();
+        let bulk = bulk.transfer(900 * KIB);
+        rig.run_for(100 * MICROSECOND);
+        assert_at_most(urgent.transfer(256 * KIB).took(), 2 * 256 * KIB);
+        bulk.arrival();
+    }
+}
+
+#[test]
+#[timeout(120_000)]
+fn small_messages_long_ago_do_not_make_a_link_look_stalled() {
+    for rig in [false, true].map(lopsided) {
+        let (urgent, normal) = (rig.route(0, 1, high()), rig.route(0, 1, Qos::fifo()));
+        rig.settle();
+        normal.burst(3, 100).arrival();
+        rig.run_for(1000 * MILLISECOND);
+        assert_at_most(urgent.transfer(600 * KIB).took(), 3 * LATENCY + 620 * KIB);
+    }
+}
+
+#[test]
+#[timeout(120_000)]
+fn short_messages_one_at_a_time_find_the_faster_rail() {
+    for len in [64 * KIB, 256 * KIB] {
+        for (first, second) in [(FAST / 10, 10 * FAST), (10 * FAST, FAST / 10), (FAST, 10 * FAST)] {
+            let rig = Rig::on(2, two_rails(Model::default().measured(), first, second));
+            let route = rig.route(0, 1, Qos::fifo());
+            (0..300).for_each(|_| _ = route.transfer(len).arrival());
+            rig.settle();
+            // Twice its time on the faster.
+            assert_at_most(route.transfer(len).took(), 3 * LATENCY + len / 5);
         }
     }
 }

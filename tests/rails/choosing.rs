@@ -46,7 +46,7 @@ fn only_wire(me: &Rank, session: &Session, peer: Peer, qos: Qos) -> usize {
 fn one_rail_is_used_if_either_end_asks_for_that(job: Job) {
     on_two_wires(job).unlinked().run(2, |me| {
         for askers in [0..2, 0..1, 1..2] {
-            set_variable("STRATOS_RAILS", if askers.contains(&me.index) { "1" } else { "2" });
+            set_variable("STRATOS_MAX_RAILS", if askers.contains(&me.index) { "1" } else { "2" });
             let session = me.builder().build()?;
             only_wire(me, &session, link(me, &session), Qos::fifo());
             session.close()?;

@@ -63,6 +63,7 @@ static void null_settings(void) {
     REFUSED("`builder`", stratos_builder_key(NULL, &key));
     REFUSED("`builder`", stratos_builder_close_timeout(NULL, 0));
     REFUSED("`builder`", stratos_builder_peer_timeout(NULL, 0));
+    REFUSED("`builder`", stratos_builder_max_rails(NULL, 1));
     REFUSED("`builder`", stratos_builder_progress_thread(NULL, 0));
     stratos_builder_free(NULL);
 }
@@ -98,6 +99,7 @@ static void wrong_settings(void) {
     // None of those has spoilt it, and the largest numbers are taken.
     OK(stratos_builder_unexpected_limit(builder, SIZE_MAX));
     OK(stratos_builder_envelope_limit(builder, SIZE_MAX));
+    OK(stratos_builder_max_rails(builder, 4));
     OK(stratos_builder_close_timeout(builder, STRATOS_FOREVER));
     OK(stratos_builder_peer_timeout(builder, UINT64_C(86400000) * MILLISECOND));
     stratos_session_free(alone(builder));
@@ -110,6 +112,7 @@ static void wrong_settings(void) {
     REFUSED_LATER("floor", stratos_builder_floor(builder, 0.6));
     REFUSED_LATER("peer timeout is 1.999s", stratos_builder_peer_timeout(builder, 1999 * MILLISECOND));
     REFUSED_LATER("peer timeout", stratos_builder_peer_timeout(builder, STRATOS_FOREVER));
+    REFUSED_LATER("number of rails is 5", stratos_builder_max_rails(builder, 5));
     REFUSED_LATER("pigeon", stratos_builder_drivers(builder, "pigeon"));
     REFUSED_LATER("CPU 2147483647", stratos_builder_progress_thread(builder, INT32_MAX));
 }

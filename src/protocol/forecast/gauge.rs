@@ -62,6 +62,10 @@ impl Gauge {
         self.bandwidth.value()
     }
 
+    pub fn measured_bandwidth(&self) -> Option<f64> {
+        self.measured_at.map(|_| self.bandwidth())
+    }
+
     fn is_due(&self, now: Time) -> bool {
         match self.ping {
             Pinging::Never => true,

@@ -65,12 +65,17 @@ impl Sizes {
         let (&class, series) = self.0.iter().min_by_key(|&(&class, _)| class.abs_diff(wanted))?;
         let bytes = bytes as f64;
         if pace.rules() {
-            let (time, error) = pace.time(bytes + series.value());
+            // Much of what a long message takes besides is the bandwidth's own error, which a short one has less of.
+            let part = (bytes / 2_f64.powi(class as i32)).min(1.0);
+            let (time, error) = pace.time(bytes + part * series.value());
             // A class's own error has the bandwidth's in it already.
             return Some((
                 pace.round_trip + time,
-                series.error() / pace.bandwidth + if class == wanted { 0.0 } else { error },
+                part * series.error() / pace.bandwidth + if class == wanted { 0.0 } else { error },
             ));
+        } else if !pace.is_measured && class.abs_diff(wanted) > 1 {
+            // Those times may be mostly latency.
+            return None;
         }
         let like_those = if pace.is_measured { bytes.min(2_f64.powi(class as i32 + 1)) } else { bytes };
         let (rest, error) = pace.time(bytes - like_those);

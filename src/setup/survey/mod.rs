@@ -13,7 +13,7 @@ use crate::Error;
 /// It prints as the text of `stratos info`, which is for people and may change. It holds no key.
 ///
 /// ```
-/// let survey = stratos::Session::builder().drivers("shm").rails(9).survey();
+/// let survey = stratos::Session::builder().drivers("shm").max_rails(9).survey();
 /// println!("{survey}");
 /// assert_eq!(survey.errors()[0].to_string(), "the number of rails is 9, not from 1 to 4");
 /// ```

@@ -127,7 +127,7 @@ pub(super) fn settings(settings: &Settings) -> Vec<Row> {
         setting("provider", or(joined(&provider.value), "the best"), provider.source),
         setting("interfaces", or(joined(&interfaces.value), "all"), interfaces.source),
         setting("listen", listen.value.to_string(), listen.source),
-        setting("rails", rails.value.to_string(), rails.source),
+        setting("max rails", rails.value.to_string(), rails.source),
         setting("peer timeout", format!("{:?}", peer_timeout.value), peer_timeout.source),
         setting("progress thread", place, thread.source),
         setting("key", holder, key.source),
