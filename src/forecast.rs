@@ -29,8 +29,6 @@ pub struct Link {
     pub latency: Estimate,
     /// The bytes per second that payloads have had on their way to the peer, beside whatever else used the rail.
     pub bandwidth: Estimate,
-    /// The bytes of the messages sent on it and of their headers, but for those that went straight into shared memory.
-    pub bytes_sent: u64,
 }
 
 /// The next sample of some figure, by the predictor that has lately been the least wrong.

@@ -80,7 +80,6 @@ pub(super) struct LinkState {
     /// When the oldest bytes in flight, loose or tight, are taken to have begun to leave.
     pub leaving_since: Time,
     pub heard_goodbye: [bool; 2],
-    pub bytes_sent: u64,
     /// What is known of the link outwards, and what is being timed inwards.
     pub gauge: Gauge,
     pub run: Run,
@@ -103,7 +102,6 @@ impl LinkState {
             loose: 0,
             leaving_since: 0,
             heard_goodbye: [false; 2],
-            bytes_sent: 0,
             gauge: Gauge::default(),
             run: Run::default(),
         }

@@ -215,8 +215,7 @@ impl Core {
                 if !accepted {
                     rail.window(Way::Out).forget(via.peer, followed.tight);
                     let link = &mut self.peers[via];
-                    (link.loose, link.bytes_sent) =
-                        (link.loose.saturating_sub(followed.loose), link.bytes_sent - len as u64);
+                    link.loose = link.loose.saturating_sub(followed.loose);
                     self.outbound[id].keys[usize::from(via.link)] = None;
                     self.outbound[id].refused.push(offset..offset + len);
                     self.refresh_outbound(id);

@@ -124,8 +124,7 @@ impl Core {
     /// A stream of urgent messages meets the main lanes' traffic in no scheduler, so it takes its turns by a pause.
     fn fill_express(&mut self, filling: &mut Filling<'_>) {
         self.fill(filling, true);
-        let link = &mut self.peers[filling.via];
-        link.bytes_sent += filling.bytes as u64;
+        let link = &self.peers[filling.via];
         if let Some(job) = link.queues[Lane::Express as usize].foremost() {
             let (rail, now) = (link.rail(), self.now());
             self.rails[rail].pause_for_backlog(filling.via.peer, job.class, filling.bytes, now);
@@ -185,7 +184,6 @@ impl Core {
             let found = copied || !packet.head.is_empty();
             if found {
                 self.rails[rail].senders.charge(&job, bytes);
-                self.peers[via].bytes_sent += bytes as u64;
                 self.take_lane(via, Lane::Main);
             }
             let before = self.peers[via].placed;

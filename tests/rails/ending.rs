@@ -15,6 +15,12 @@ on_networks! {
     a_close_while_the_second_link_opens_loses_nothing: [thread_on, thread_off],
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Damage {
+    Cut,
+    Reset,
+}
+
 const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Each flow sends this many, which take seconds. The link breaks once [`BEFORE`] of each have arrived.
@@ -25,8 +31,8 @@ fn len_of(number: u64) -> usize {
     SIZES[number as usize % SIZES.len()]
 }
 
-/// Receives a flow's messages from `first` until one fails, and then whatever is left. None may follow a gap.
-fn expect_prefix(flow: &Flow, peer: Peer, first: u64) {
+/// Receives a flow's messages from `first` until one fails, and gives whether one did. None may follow a gap.
+fn expect_prefix(flow: &Flow, peer: Peer, first: u64) -> bool {
     for number in first..MESSAGES {
         match flow.recv_vec(peer, Any) {
             Ok((status, bytes)) => {
@@ -35,21 +41,22 @@ fn expect_prefix(flow: &Flow, peer: Peer, first: u64) {
             }
             failure => {
                 assert_failed(failure, peer);
-                return assert_failed(flow.recv_vec::<u8>(peer, Any), peer);
+                assert_failed(flow.recv_vec::<u8>(peer, Any), peer);
+                return true;
             }
         }
     }
-    panic!("every message came, over a broken link");
+    false
 }
 
 /// Rank 1 calls `damage` on the wire of one link, in the middle of a flood from rank 0.
-fn break_link(job: Job, link: usize, damage: fn(&Rank, usize)) {
+fn break_link(job: Job, link: usize, damage: Damage) {
     on_two_wires(job).with(|builder| builder.peer_timeout(TIMEOUT)).pair(|me, peer| {
         let (wire, events) = (await_both_links(me, peer)[link], later_events(&me.session));
         // The pinned flow cannot get round the damage.
         let flows = [Qos::fifo(), Qos::priority(Priority::HIGH), Qos::fifo().with_rail(WIRES[wire])];
         let flows = Vec::from_iter(flows.into_iter().zip(1..).map(|(qos, label)| me.session.flow(label, qos).unwrap()));
-        if me.leads() {
+        let has_failed = if me.leads() {
             let mut sends = Vec::new();
             for number in 0..MESSAGES {
                 let bytes = Bytes::from(payload(number, len_of(number)));
@@ -57,15 +64,24 @@ fn break_link(job: Job, link: usize, damage: fn(&Rank, usize)) {
             }
             me.meet();
             let failures = Vec::from_iter(sends.into_iter().filter_map(|send| send.wait().err()));
-            assert!(!failures.is_empty());
-            failures.into_iter().for_each(|failed| assert_is!(failed.error, Error::PeerFailed { .. }));
+            failures.iter().for_each(|failed| assert_is!(&failed.error, Error::PeerFailed { .. }));
+            !failures.is_empty()
         } else {
             me.meet();
             for number in 0..BEFORE {
                 flows.iter().for_each(|flow| expect_payload(flow, peer, number, len_of(number)));
             }
-            damage(me, wire);
-            flows.iter().rev().for_each(|flow| expect_prefix(flow, peer, BEFORE));
+            match damage {
+                Damage::Cut => drop(shell(&format!("ip link set {} down", WIRES[wire]))),
+                Damage::Reset => reset_connections(me, wire),
+            }
+            flows.iter().rev().filter(|flow| expect_prefix(flow, peer, BEFORE)).count() > 0
+        };
+        if !has_failed {
+            // A provider may connect again, and `ofi` repeats the datagrams that it lost.
+            assert!(damage == Damage::Reset && me.provider().is_some(), "all went through, on a broken link");
+            me.meet();
+            return Ok(());
         }
         expect_failed(&events, peer);
         me.meet();
@@ -76,24 +92,20 @@ fn break_link(job: Job, link: usize, damage: fn(&Rank, usize)) {
     });
 }
 
-fn cut(_: &Rank, wire: usize) {
-    shell(&format!("ip link set {} down", WIRES[wire]));
-}
-
 fn cutting_the_first_link_fails_the_peer_once(job: Job) {
-    break_link(job, 0, cut);
+    break_link(job, 0, Damage::Cut);
 }
 
 fn cutting_the_second_link_fails_the_peer_once(job: Job) {
-    break_link(job, 1, cut);
+    break_link(job, 1, Damage::Cut);
 }
 
 fn resetting_the_first_link_fails_the_peer_once(job: Job) {
-    break_link(job, 0, reset_connections);
+    break_link(job, 0, Damage::Reset);
 }
 
 fn resetting_the_second_link_fails_the_peer_once(job: Job) {
-    break_link(job, 1, reset_connections);
+    break_link(job, 1, Damage::Reset);
 }
 
 fn a_close_while_the_second_link_opens_loses_nothing(job: Job) {

@@ -19,12 +19,9 @@ fn a_large_message_uses_both_wires_and_arrives_intact(job: Job) {
         // An urgent flow makes the slices and the windows tight.
         for qos in [Qos::fifo(), Qos::priority(Priority::HIGH)] {
             let _other = me.session.flow(1, qos)?;
-            let counted = || Vec::from_iter(me.session.links(peer).unwrap().iter().map(|link| link.bytes_sent));
-            let (before, sent) = (counted(), bytes_sent_by(me, || me.exchange(&me.flow, peer, 0, BULK)));
+            let sent = bytes_sent_by(me, || me.exchange(&me.flow, peer, 0, BULK));
             assert!(sent.iter().all(|&bytes| bytes > CHATTER), "{sent:?}");
             assert!((BULK..BULK * 3 / 2).contains(&sent.iter().sum::<usize>()), "{sent:?}");
-            let by_link = Vec::from_iter(counted().iter().zip(before).map(|(after, before)| (after - before) as usize));
-            assert!(by_link.iter().all(|&bytes| bytes > 0) && by_link.iter().sum::<usize>() >= BULK, "{by_link:?}");
         }
         me.meet();
         Ok(())

@@ -55,11 +55,15 @@ impl Bulk {
 
     /// Whether it needs polling.
     pub fn is_active(&self) -> bool {
-        !(self.exposed.is_empty() && self.queued.is_empty() && self.posted.is_empty())
+        !self.exposed.is_empty() || self.has_copies()
+    }
+
+    pub fn has_copies(&self) -> bool {
+        !(self.queued.is_empty() && self.posted.is_empty())
     }
 
     /// Whether it has copies, and the provider takes none.
-    pub fn is_stalled(&self) -> bool {
+    pub fn is_refused(&self) -> bool {
         self.posted.is_empty() && !self.queued.is_empty()
     }
 

@@ -10,7 +10,6 @@ use parking_lot::Mutex;
 use rustix::event::{EventfdFlags, eventfd};
 
 use super::port::Port;
-use super::repair::Bell;
 use super::sleep::Alarm;
 use super::state::State;
 use crate::system::hung_up;
@@ -115,7 +114,7 @@ impl Handle {
         if state.has_work() {
             state.attend(self.id, &mut shared.attended);
         }
-        if state.bell != Bell::Rung {
+        if state.needs_round() {
             shared.alarm.plan_round();
         }
         shared.alarm.note_use();

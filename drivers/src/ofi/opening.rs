@@ -10,6 +10,7 @@ use super::hub::{Hub, check_descriptors};
 use super::port::Port;
 use super::routes::Pair;
 use super::side::Side;
+use super::stall::Stall;
 use super::state::{Stage, State, Track};
 use super::wire::{Hello, Record};
 use crate::door::refused;
@@ -80,7 +81,7 @@ impl State {
             (Record::Missing, ..) => self.repairs = [true; 2],
             (Record::Call, ..) => self.tracks[0].side.say(Record::Echo),
             (Record::Echo, stage, _) => {
-                self.stall.handle_echo(Instant::now());
+                self.stalls.iter_mut().for_each(|stall| stall.handle_echo(Instant::now()));
                 let probes_again = self.has_dialled && stage == Stage::Probing;
                 self.tracks.iter_mut().for_each(|track| track.owes_probe |= probes_again && !track.has_heard);
             }
@@ -121,7 +122,7 @@ impl State {
         }
         if has_heard && self.tracks.iter().all(|track| !track.owes_probe) {
             self.stage = Stage::Open;
-            self.stall.note_progress();
+            self.stalls.iter_mut().for_each(Stall::note_progress);
         }
         Ok(())
     }

@@ -7,14 +7,10 @@ use std::time::{Duration, Instant};
 use super::hub::{Hub, Shared};
 use super::port::{Found, Port};
 use super::repair::Bell;
+use super::stall::COPIES;
 use super::state::{Stage, State};
-use super::wire::{Header, Record};
+use super::wire::Header;
 use crate::{Events, Lane, LinkEvent, LinkId};
-
-/// How long both ends may poll in vain for a link to open. It is well within the engine's limit on a handshake. The
-/// dialler gives up first, since it would try the same route again if it were hung up on.
-const DIALLING_LIMIT: Duration = Duration::from_secs(5);
-const ANSWERING_LIMIT: Duration = Duration::from_secs(8);
 
 /// The side channel may end ahead of a peer's last datagrams. The lanes end when none has come for this long, and this
 /// many polls have found the card quiet; or, on a card that others keep busy, after the longer time.
@@ -96,7 +92,7 @@ impl Hub {
             if !state.is_copying() {
                 state.bulk.iter_mut().for_each(|bulk| self.shared.alarm.unwatch(bulk));
             }
-            if state.bell != Bell::Rung {
+            if state.needs_round() {
                 self.shared.alarm.plan_round();
             }
             state.is_attended = state.has_work();
@@ -111,10 +107,14 @@ impl State {
         self.ending.is_none() && self.bulk.as_ref().is_some_and(|bulk| bulk.is_active())
     }
 
-    fn is_stalled(&self) -> bool {
-        self.stage == Stage::Probing
-            || self.tracks.iter().any(|track| track.is_stalled)
-            || self.bulk.as_ref().is_some_and(|bulk| bulk.is_stalled())
+    /// Whether some of this end's copies are unfinished.
+    pub(super) fn has_copies(&self) -> bool {
+        self.ending.is_none() && self.bulk.as_ref().is_some_and(|bulk| bulk.has_copies())
+    }
+
+    /// Whether it has to be looked at within a second or so, though nothing may happen.
+    pub(super) fn needs_round(&self) -> bool {
+        self.bell != Bell::Rung || self.has_copies()
     }
 
     /// Whether it waits for something of which no descriptor will tell.
@@ -145,17 +145,19 @@ impl State {
         }
         if self.is_copying() {
             match self.bulk.as_mut().map_or(Ok(false), |bulk| bulk.poll()) {
-                Ok(finished) => self.ready = self.ready.with_write(Lane::Main, finished),
+                Ok(false) => {}
+                Ok(true) => {
+                    self.ready = self.ready.with_write(Lane::Main, true);
+                    self.stalls[COPIES].note_progress();
+                }
                 Err(error) => self.break_off(error),
             }
             self.post_copies();
         }
-        if let Some(now) = round.now.filter(|_| self.is_stalled()) {
-            let opening_limit = if self.has_dialled { DIALLING_LIMIT } else { ANSWERING_LIMIT };
-            self.watch_stall(now, if self.stage == Stage::Open { round.peer_timeout } else { opening_limit });
-        }
-        if let Some(now) = round.now.filter(|_| self.awaits_datagram()) {
-            self.watch_gap(now, round.is_quiet);
+        let Some(now) = round.now else { return };
+        self.watch_stalls(now, round.peer_timeout);
+        if self.awaits_datagram() {
+            self.watch_gap(now, round.is_quiet, round.peer_timeout);
         }
     }
 
@@ -167,15 +169,6 @@ impl State {
             self.flush(lane, port);
             let track = &mut self.tracks[lane as usize];
             self.ready = self.ready.with_write(lane, !track.is_stalled && std::mem::take(&mut track.is_full));
-        }
-    }
-
-    fn watch_stall(&mut self, now: Instant, limit: Duration) {
-        if self.stall.lasted >= limit {
-            let problem = format!("it answers over TCP, but the fabric has carried nothing to it for {limit:?}");
-            self.break_off(io::Error::new(io::ErrorKind::TimedOut, problem));
-        } else if self.stall.should_call(now) {
-            self.tracks[0].side.say(Record::Call);
         }
     }
 

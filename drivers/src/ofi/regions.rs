@@ -35,10 +35,7 @@ impl State {
     /// Gives the provider the copies that it takes.
     pub(super) fn post_copies(&mut self) {
         match self.bulk.as_mut().filter(|_| self.ending.is_none()).map(|bulk| bulk.post(self.their_bulk.as_deref())) {
-            Some(Ok(true)) => {
-                self.stall.note_progress();
-                self.owe_bell();
-            }
+            Some(Ok(true)) => self.owe_bell(),
             Some(Err(error)) => self.break_off(error),
             _ => {}
         }

@@ -21,7 +21,7 @@ const LONGEST_NAP: Duration = Duration::from_millis(20);
 /// of what that call left half done.
 const REARM_AFTER: Duration = Duration::from_millis(1);
 
-/// The time between looks for links that have fallen quiet. Trades a wake-up, and a bell for each such link, against the
+/// The time between looks for links that have fallen quiet, and for copies that are stuck. Trades a wake-up, and a bell for each such link, against the
 /// time until a lost last datagram is missed.
 const ROUND_EVERY: Duration = Duration::from_secs(1);
 
@@ -30,7 +30,7 @@ pub(super) struct Alarm {
     epoll: Arc<Epoll>,
     timer: OwnedFd,
     is_timing: bool,
-    /// It runs while some link owes a bell.
+    /// It runs while some link needs a round.
     round_timer: OwnedFd,
     round_due: Option<Instant>,
     pub is_armed: bool,
@@ -71,7 +71,6 @@ impl Alarm {
         }
     }
 
-    /// Some link owes a bell.
     pub fn plan_round(&mut self) {
         if self.round_due.is_none() {
             self.round_due = Some(Instant::now() + ROUND_EVERY);

@@ -67,7 +67,7 @@ pub(super) struct State {
     pub gap: Gap,
     /// By lane: a datagram may have been lost, so the stream is to be repeated.
     pub repairs: [bool; 2],
-    pub stall: Stall,
+    pub stalls: [Stall; 3],
     pub ending: Option<Ending>,
     /// What the engine has yet to be told.
     pub ready: Ready,
@@ -114,7 +114,7 @@ impl State {
             bell: Bell::Rung,
             gap: Gap::default(),
             repairs: [false; 2],
-            stall: Stall::default(),
+            stalls: Default::default(),
             ending: None,
             ready: Ready::default(),
             is_attended: false,
@@ -150,7 +150,7 @@ impl State {
             has_sent |= !std::mem::take(&mut track.owes_probe);
         }
         if has_sent {
-            self.stall.note_progress();
+            self.stalls[lane as usize].note_progress();
             self.owe_bell();
         }
     }
@@ -158,7 +158,7 @@ impl State {
     /// Takes a datagram that has come over the fabric.
     pub fn handle_datagram(&mut self, lane: Lane, header: Header, bytes: &[u8]) {
         let track = &mut self.tracks[lane as usize];
-        track.has_heard = true;
+        (track.has_heard, self.gap.drought[lane as usize]) = (true, None);
         let (offset, read) = (widen(header.offset, track.inbox.end()), widen(header.read, track.outbox.sent));
         if let Some(ending) = &mut self.ending {
             (ending.since, ending.quiet_polls) = (Instant::now(), 0);

@@ -82,7 +82,6 @@ impl Core {
             rail: self.rail_names[usize::from(link.name)].clone(),
             latency: link.gauge.latency.estimate(),
             bandwidth: link.gauge.bandwidth.estimate(),
-            bytes_sent: link.bytes_sent,
         });
         links.collect()
     }

@@ -9,6 +9,9 @@ use super::series::Series;
 /// On a network, a message that takes more seconds than this is left to the bandwidth, which may change under it.
 const LONGEST: f64 = 0.03;
 
+/// The time of a shorter message may be mostly latency, and says little of a much longer one's.
+const MOSTLY_BANDWIDTH: usize = 1024 * 1024;
+
 /// Sizes within a factor of two share a class.
 pub(super) fn class_of(bytes: usize) -> usize {
     bytes.max(1).ilog2() as usize
@@ -73,8 +76,7 @@ impl Sizes {
                 pace.round_trip + time,
                 part * series.error() / pace.bandwidth + if class == wanted { 0.0 } else { error },
             ));
-        } else if !pace.is_measured && class.abs_diff(wanted) > 1 {
-            // Those times may be mostly latency.
+        } else if !pace.is_measured && wanted > class + 1 && class < class_of(MOSTLY_BANDWIDTH) {
             return None;
         }
         let like_those = if pace.is_measured { bytes.min(2_f64.powi(class as i32 + 1)) } else { bytes };

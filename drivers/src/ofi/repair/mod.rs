@@ -1,8 +1,10 @@
 //! Making good what the fabric loses. A provider whose connection is reset may drop a datagram, and tell neither end.
 //!
 //! The receiver sees a gap when a later datagram comes, or when the sender rings its bell, as it does once it has
-//! fallen quiet. If the gap stays open, the receiver asks for a repeat on the side channel.
+//! fallen quiet. If the gap stays open, the receiver asks for a repeat on the side channel. A link does not live on
+//! repeats alone, which would be a crawl.
 
+use std::io;
 use std::time::{Duration, Instant};
 
 use super::hub::Hub;
@@ -16,6 +18,9 @@ const REPEAT: usize = 8 * 1024;
 /// busy. Trades the delay of a loss against repeats of what is only late.
 const PATIENCE: Duration = Duration::from_millis(100);
 const LONGEST_PATIENCE: Duration = Duration::from_secs(1);
+
+/// A lane fails once this many repeats have been asked for, and `peer_timeout` has passed, with no datagram between.
+const MAX_ASKS: u32 = 3;
 
 /// The most bells in one round of the links, each of which is a system call that other traffic waits for.
 const MAX_BELLS: usize = 32;
@@ -36,6 +41,8 @@ pub(super) struct Gap {
     watched: Option<([u64; 2], Instant)>,
     /// A repeat will bring everything up to here.
     asked: [u64; 2],
+    /// When the first repeat was asked for after the lane's last datagram, and how many have been.
+    pub drought: [Option<(Instant, u32)>; 2],
 }
 
 impl State {
@@ -64,15 +71,30 @@ impl State {
     }
 
     /// Call it while the link awaits a datagram.
-    pub(super) fn watch_gap(&mut self, now: Instant, is_quiet: bool) {
+    pub(super) fn watch_gap(&mut self, now: Instant, is_quiet: bool, peer_timeout: Duration) {
         match self.gap.watched.filter(|&(watched, _)| self.lacks(watched)) {
             Some((_, since)) if now >= since + if is_quiet { PATIENCE } else { LONGEST_PATIENCE } => {
-                self.gap.asked = self.promised();
-                self.tracks[0].side.say(Record::Missing);
+                self.ask_for_repeat(now, peer_timeout);
             }
             Some(_) => {}
             None => self.gap.watched = Some((self.promised(), now)),
         }
+    }
+
+    fn ask_for_repeat(&mut self, now: Instant, peer_timeout: Duration) {
+        for lane in 0..2 {
+            if self.tracks[lane].inbox.end() < self.tracks[lane].inbox.promised {
+                let (since, asks) = self.gap.drought[lane].get_or_insert((now, 0));
+                *asks += 1;
+                if *asks >= MAX_ASKS && now >= *since + peer_timeout {
+                    let problem =
+                        format!("it answers over TCP, but nothing has come over the fabric for {peer_timeout:?}");
+                    return self.break_off(io::Error::new(io::ErrorKind::TimedOut, problem));
+                }
+            }
+        }
+        self.gap.asked = self.promised();
+        self.tracks[0].side.say(Record::Missing);
     }
 }
 
