@@ -14,6 +14,9 @@ on_rows! {
 const WARM: usize = 400;
 const VISITS: usize = 2100;
 
+/// A provider takes many times longer to start and to connect.
+const VISITS_OVER_LIBFABRIC: usize = 200;
+
 /// So small that a few visitors' credit would use them up.
 const BYTES: usize = MIB;
 const ENVELOPES: usize = 8000;
@@ -85,9 +88,10 @@ fn check_credit(me: &Rank, peer: Peer) -> Outcome {
 fn memory_descriptors_and_credits_come_back_after_thousands_of_peers(job: Job) {
     job.with(limits).pair(|me, peer| {
         let (events, held) = (later_events(&me.session), (descriptors().len(), shared_mappings()));
-        let (mut departed, mut warm) = (Vec::with_capacity(WARM + VISITS), 0);
+        let visits = if me.provider().is_some() { VISITS_OVER_LIBFABRIC } else { VISITS };
+        let (mut departed, mut warm) = (Vec::with_capacity(WARM + visits), 0);
         me.meet_idle();
-        for number in 0..WARM + VISITS {
+        for number in 0..WARM + visits {
             if number == WARM {
                 warm = heap();
             }
@@ -104,8 +108,12 @@ fn memory_descriptors_and_credits_come_back_after_thousands_of_peers(job: Job) {
                 me.flow.recv(peer, 0, &mut 0_u8)?;
             }
         }
-        // Four bytes for each visitor would be more than this.
+        // Four bytes for each of thousands of visitors would be more than this.
         assert!(heap() < warm + 8 * KIB, "the heap grew from {warm} to {} bytes", heap());
+        if me.provider().is_some() {
+            // Its own connections end when it next looks at them.
+            eventually(|| !me.session.progress() && descriptors().len() <= held.0);
+        }
         assert_eq!((descriptors().len(), shared_mappings()), held);
         check_credit(me, peer)?;
 

@@ -6,9 +6,10 @@ use stratos::{Any, Copying, Priority, Qos};
 
 use crate::support::*;
 
+// libfabric's `shm` names its files by process id, and refuses to start where two are the same.
 on_rows! {
-    ranks_in_separate_pid_namespaces_exchange_every_size: [thread_on, thread_off] [shm, tcp, ofi_tcp, ofi_shm],
-    a_death_in_another_pid_namespace_is_noticed: [thread_off] [shm, tcp, ofi_tcp, ofi_shm],
+    ranks_in_separate_pid_namespaces_exchange_every_size: [thread_on, thread_off] [shm, tcp, ofi_tcp],
+    a_death_in_another_pid_namespace_is_noticed: [thread_off] [shm, tcp, ofi_tcp],
 }
 
 const RANKS: usize = 4;

@@ -12,8 +12,9 @@ without_thread! {
     peers_killed_before_the_handshake_in_a_payload_or_idle_fail_within_two_seconds,
 }
 
-with_thread! {
-    ranks_killed_at_any_moment_leave_no_file_and_need_no_dev_shm,
+// libfabric's `shm` needs files, and leaves them.
+on_rows! {
+    ranks_killed_at_any_moment_leave_no_file_and_need_no_dev_shm: [thread_on] [shm, shm_without_copies, tcp, ofi_tcp],
 }
 
 fn peers_killed_before_the_handshake_in_a_payload_or_idle_fail_within_two_seconds(job: Job) {

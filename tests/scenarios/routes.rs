@@ -13,13 +13,13 @@ on_rows! {
     a_failure_to_connect_lists_the_addresses_tried: [thread_on] [tcp, ofi_tcp],
 }
 
-/// Every setting is the default, so both drivers are there.
+/// Every setting is the default, so `shm` and `tcp` are there, and `ofi` if `FI_PROVIDER` is set.
 fn unaided(me: &Rank) -> Builder {
     Session::builder().key(me.session.key().clone())
 }
 
-fn port_of(address: &Address) -> u16 {
-    listener_of(address, "tcp").unwrap().parse().unwrap()
+fn port_of(me: &Rank, address: &Address) -> u16 {
+    listener_of(address, me.driver()).unwrap().parse().unwrap()
 }
 
 fn hosts_with_the_same_bridge_address_connect_unaided(job: Job) {
@@ -35,7 +35,7 @@ fn hosts_with_the_same_bridge_address_connect_unaided(job: Job) {
                 session.connect(&address)?;
             }
             let peer = expect_joined(&events);
-            assert_eq!(session.driver(peer), Some("tcp"));
+            assert_eq!(session.driver(peer), Some(me.driver()));
             me.exchange(&session.flow(0, Qos::fifo())?, peer, 0, MIB);
             me.meet_idle();
             session.close()?;
@@ -49,7 +49,7 @@ fn a_silent_service_on_the_dialler_s_own_bridge_is_not_waited_for(job: Job) {
         let session = unaided(me).listen((Ipv4Addr::UNSPECIFIED, 7000 + me.index as u16).into()).build()?;
         let address = me.addresses_of(&session).swap_remove(1);
         if me.leads() {
-            let service = TcpListener::bind((BRIDGE, port_of(&address)))?;
+            let service = TcpListener::bind((BRIDGE, port_of(me, &address)))?;
             service.set_nonblocking(true)?;
             assert_is!(session.connect_timeout(&address, 5 * NOTICE), Ok(Some(_)));
             assert_is!(service.accept(), Err(ref error) if error.kind() == ErrorKind::WouldBlock);
@@ -67,7 +67,7 @@ fn a_failure_to_connect_lists_the_addresses_tried(job: Job) {
         for address in [me.addresses_of(&closed).swap_remove(1), me.addresses[1].clone()] {
             if me.leads() {
                 let Err(Error::PeerFailed { cause, .. }) = unaided(me).build()?.connect(&address) else { panic!() };
-                let places = [WIRE[1], BRIDGE].map(|ip| cause.find(&format!("{ip}:{}: ", port_of(&address))));
+                let places = [WIRE[1], BRIDGE].map(|ip| cause.find(&format!("{ip}:{}: ", port_of(me, &address))));
                 assert!(places[0].is_some() && places.is_sorted(), "{cause}");
             }
             me.meet_idle();

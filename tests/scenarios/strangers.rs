@@ -22,6 +22,9 @@ const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 /// Rank 1 runs `pester` with the address of rank 0, which must be none the worse for it, and none the wiser.
 fn unnoticed(job: Job, pester: impl FnOnce(&Rank, &Address, Peer) -> Outcome) {
     job.pair(|me, peer| {
+        // A link's first large message may open more.
+        me.exchange(&me.flow, peer, 0, 100 * KIB);
+        me.meet();
         let (events, held) = (later_events(&me.session), (descriptors().len(), shared_mappings()));
         let mut wildcard = me.session.flow(1, Qos::fifo())?.irecv(Any, Any, blank(8))?;
         me.meet_idle();
@@ -121,7 +124,7 @@ fn silent_strangers_are_dropped_at_the_handshake_s_time_limit(job: Job) {
     unnoticed(job, |me, address, peer| {
         // Each falls silent at another stage.
         let (start, mut strangers) = (Instant::now(), vec![Stranger::connect(address)]);
-        if me.driver() == "tcp" {
+        if me.driver() != "shm" {
             strangers.push(Stranger::connect(address).say(b"STRTCP01"));
             strangers.push(lane(address, 0, 0));
             strangers.extend(twins(address, 1));
@@ -150,7 +153,8 @@ fn a_member_gets_in_past_more_strangers_than_the_limit(job: Job) {
             let member = expect_joined(&events);
             me.exchange(&me.flow, member, 0, MIB);
             me.meet();
-            // A link has two at most.
+            // A link has two at most, and once it is open those of a provider's connections and of an endpoint.
+            let held = held + if me.provider().is_some() { 16 } else { 0 };
             assert!(descriptors().len() <= held + 2 * (HANDSHAKES + 1), "{} descriptors", descriptors().len());
             assert_no_event(&events);
             me.meet();

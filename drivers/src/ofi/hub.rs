@@ -34,6 +34,9 @@ pub(super) struct Shared {
     pub alarm: Alarm,
 }
 
+/// More than an endpoint and a connection take. A provider that runs out may wait for ever, or name another cause.
+pub(super) const ENDPOINT_DESCRIPTORS: usize = 16;
+
 /// Fails unless this process could open as many more descriptors.
 pub(super) fn check_descriptors(count: usize) -> io::Result<()> {
     Ok((0..count).map(|_| eventfd(0, EventfdFlags::CLOEXEC)).collect::<Result<Vec<_>, _>>().map(drop)?)

@@ -136,6 +136,10 @@ impl Receiver for OfiReceiver {
     }
 
     fn has_unreported(&self) -> bool {
-        self.link.look(|state| !state.is_over()).unwrap_or(false)
+        let may_bring_more = |state: &mut State| match &state.ending {
+            Some(ending) => !ending.is_over,
+            None => state.awaits_datagram() || state.tracks.iter().any(|track| track.side.has_unread()),
+        };
+        self.link.look(may_bring_more).unwrap_or(false)
     }
 }

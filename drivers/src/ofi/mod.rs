@@ -40,7 +40,7 @@ use parking_lot::Mutex;
 pub use self::catalogue::providers;
 pub use self::devices::{Device, devices, has_hardware, version};
 use self::domain::Domain;
-use self::hub::{Handle, Hub, Shared};
+use self::hub::{ENDPOINT_DESCRIPTORS, Handle, Hub, Shared, check_descriptors};
 use self::lanes::{OfiReceiver, OfiSender};
 use self::polling::Round;
 use self::port::Port;
@@ -85,6 +85,7 @@ fn place_of(device: &Device, interfaces: &[if_addrs::Interface]) -> Own {
 }
 
 fn open_card(device: &Device) -> io::Result<[Port; 2]> {
+    check_descriptors(2 * ENDPOINT_DESCRIPTORS)?;
     let domain = Arc::new(Domain::open(device.clone())?);
     Ok([Port::open(&domain, Lane::Express)?, Port::open(&domain, Lane::Main)?])
 }

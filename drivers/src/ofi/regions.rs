@@ -3,7 +3,7 @@
 use std::io;
 
 use super::bulk::Bulk;
-use super::hub::{Handle, Shared, check_descriptors};
+use super::hub::{ENDPOINT_DESCRIPTORS, Handle, Shared, check_descriptors};
 use super::providers::Medium;
 use super::state::State;
 use super::wire::Record;
@@ -12,15 +12,12 @@ use crate::{Attempt, Direction, RegionCopy, RegionKey, Regions};
 /// The most links that have an endpoint for regions. Trades memory, and the card's contexts, against copies.
 pub(super) const MAX_BULKS: usize = 32;
 
-/// More than an endpoint and its connection take. A provider that runs out may wait for ever.
-const DESCRIPTORS: usize = 16;
-
 pub(super) struct OfiRegions(pub Handle);
 
 /// The link's endpoint for regions, if it has one or can be given one.
 fn bulk_of<'a>(state: &'a mut State, shared: &mut Shared) -> Option<&'a mut Bulk> {
     if state.bulk.is_none() && state.ending.is_none() && shared.bulks < shared.max_bulks {
-        check_descriptors(DESCRIPTORS).ok()?;
+        check_descriptors(ENDPOINT_DESCRIPTORS).ok()?;
         // The card has no more, and each try would hold up all its traffic.
         let opened = Bulk::open(&shared.ports[state.card][0].endpoint.domain);
         let bulk = opened.inspect_err(|_| shared.max_bulks = shared.bulks).ok()?;

@@ -60,6 +60,10 @@ impl Side {
         self.is_clear() && self.sender.is_settled()
     }
 
+    pub fn has_unread(&self) -> bool {
+        self.is_readable || self.receiver.has_unreported()
+    }
+
     /// Reads the next record into `bytes`, and gives whether there was one. It gives one error at most.
     pub fn hear(&mut self, bytes: &mut Vec<u8>) -> io::Result<bool> {
         if self.has_ended {

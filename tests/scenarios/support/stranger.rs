@@ -13,7 +13,7 @@ use stratos::Address;
 
 pub struct Stranger(OwnedFd);
 
-/// What follows the host in a driver's part of an address: the port for `tcp`, and the socket's name for `shm`.
+/// What follows the host in a driver's part of an address: the port for `tcp` and `ofi`, and the socket's name for `shm`.
 pub fn listener_of(address: &Address, driver: &str) -> Option<String> {
     let text = address.to_string();
     let part = text.split('/').find_map(|part| part.strip_prefix(driver))?;
@@ -23,7 +23,7 @@ pub fn listener_of(address: &Address, driver: &str) -> Option<String> {
 impl Stranger {
     /// The session has one driver, and is on this host.
     pub fn connect(address: &Address) -> Stranger {
-        if let Some(port) = listener_of(address, "tcp") {
+        if let Some(port) = listener_of(address, "tcp").or_else(|| listener_of(address, "ofi")) {
             return Stranger(TcpStream::connect((Ipv4Addr::LOCALHOST, port.parse().unwrap())).unwrap().into());
         }
         let name = format!("stratos-{}", listener_of(address, "shm").unwrap());
