@@ -8,6 +8,7 @@ mod catalogue;
 mod devices;
 mod domain;
 mod endpoint;
+mod environment;
 mod hub;
 mod lanes;
 mod objects;

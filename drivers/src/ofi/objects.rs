@@ -6,7 +6,10 @@ use std::{io, mem};
 
 use stratos_libfabric_sys::*;
 
+use super::environment::add_defaults;
+
 pub(super) fn library() -> io::Result<&'static Library> {
+    add_defaults();
     without_signals(load).map_err(|error| io::Error::new(io::ErrorKind::NotFound, error))
 }
 

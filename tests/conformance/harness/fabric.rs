@@ -14,8 +14,7 @@ pub(super) fn provider(of_row: &str) -> String {
 /// Sets the variables of a rank. One with no provider must not inherit any, since that would start `ofi`.
 pub(super) fn choose(command: &mut Command, of_row: Option<&str>) {
     match of_row {
-        // With its default of 4,096 buffers, `ofi_rxm` takes 70 MB and a tenth of a second for each endpoint.
-        Some(of_row) => command.env("FI_PROVIDER", provider(of_row)).env("FI_OFI_RXM_MSG_RX_SIZE", "128"),
+        Some(of_row) => command.env("FI_PROVIDER", provider(of_row)),
         None => command.env_remove("FI_PROVIDER"),
     };
 }
