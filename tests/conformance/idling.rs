@@ -18,10 +18,16 @@ with_thread! {
 const SETTLING: Duration = Duration::from_millis(50);
 const WATCH: Duration = Duration::from_secs(2);
 
+/// By then `ofi` has told each peer how much it sent, in case the last datagram was lost.
+const LAST_BELL: Duration = Duration::from_secs(3);
+
 /// Asserts that this process's other threads go to sleep, and that nothing keeps waking them.
 fn assert_quiet(me: &Rank) {
     // Between the two meetings no rank sends anything. They poll, and so are left out of the CPU time.
     me.meet_idle();
+    if me.provider().is_some() {
+        thread::sleep(LAST_BELL);
+    }
     let (start, mut before) = (cpu_time(), Vec::new());
     let settled = (0..200).any(|_| {
         thread::sleep(SETTLING);
