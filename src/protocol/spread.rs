@@ -24,6 +24,9 @@ const CLEARLY_QUICKER: f64 = 0.8;
 /// either end is late against bytes that are bound to a link which turns out to be slow.
 const LOOSE_SLICES: usize = 4;
 
+/// Where slices are short, it has at least this many seconds' worth.
+const LOOSE_TIME: f64 = 2e-3;
+
 /// A link whose bandwidth has not been measured for this long gets two slices at a time of messages this long, whatever
 /// its forecast. Trades their delay against the time until a link is found to have recovered.
 const STALE_AFTER: Time = 2_000_000_000;
@@ -160,7 +163,8 @@ impl Core {
     pub(super) fn has_room_for_loose(&self, via: Via, slice: usize) -> bool {
         let link = &self.peers[via];
         let round_trip = link.gauge.bandwidth() * 2.0 * link.gauge.latency();
-        (link.loose as f64) < 2.0 * round_trip + (LOOSE_SLICES * slice) as f64
+        (link.loose as f64)
+            < 2.0 * round_trip + ((LOOSE_SLICES * slice) as f64).max(LOOSE_TIME * link.gauge.bandwidth())
     }
 
     /// The bytes in flight that a slice on this link would follow.

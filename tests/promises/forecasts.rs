@@ -151,11 +151,11 @@ fn loose_slices_follow_the_bandwidth_and_the_first_tight_ones_start_from_it() {
     let first = rig.settle().iter().map(|frame| frame.payload).find(|&len| len > 0).unwrap();
     assert!(first.abs_diff(50_000) < 500, "{first}");
 
-    let rig = Rig::on(2, Model::default().bandwidth(20_000_000));
-    rig.route(0, 1, Qos::fifo()).transfer(MIB).arrival();
-    // A millisecond of it.
+    let rig = Rig::on(2, Model::default().bandwidth(200_000_000));
+    rig.route(0, 1, Qos::fifo()).transfer(4 * MIB).arrival();
+    // The power of two below 100 µs of it.
     let slices: Vec<_> = rig.settle().iter().map(|frame| frame.payload).filter(|&len| len > 0).collect();
-    assert!(slices[0] == LOOSE_SLICE && slices[slices.len() - 2].abs_diff(20_000) < 200, "{slices:?}");
+    assert!(slices[0] == LOOSE_SLICE && slices[slices.len() - 2] == 16 * KIB, "{slices:?}");
 }
 
 #[test]

@@ -63,7 +63,9 @@ impl Sender for TcpSender {
         let mut parts = [IoSlice::new(&self.head), IoSlice::new(payload)];
         let mut parts = &mut parts[..];
         IoSlice::advance_slices(&mut parts, self.written);
-        match self.connection.socket.send_vectored_with_flags(parts, libc::MSG_NOSIGNAL) {
+        // Slices are sized for the link, so the kernel is kept from joining those that wait into longer packets.
+        let flags = libc::MSG_NOSIGNAL | if payload.is_empty() { 0 } else { libc::MSG_EOR };
+        match self.connection.socket.send_vectored_with_flags(parts, flags) {
             Ok(count) => self.written += count,
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
             Err(error) => return Err(error),

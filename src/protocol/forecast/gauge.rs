@@ -17,9 +17,10 @@ const TRIPS: usize = 4;
 /// Reports beyond these many bytes per second count as these, which keeps all that follows from them in range.
 const RATES: std::ops::RangeInclusive<f64> = 1e3..=1e12;
 
-/// The time that a loose slice should take on a network, in seconds. Trades system calls against how evenly several
-/// links end a message, and how soon a new QoS takes hold.
-const LOOSE_SLICE_TIME: f64 = 1e-3;
+/// The most time that a loose slice should take on a network, in seconds. Trades system calls against how evenly several
+/// links end a message. Besides, a software shaper cuts a long slice into packets with a timer each, at a cost in CPU
+/// that makes one such link unsteady and two no faster than one.
+const LOOSE_SLICE_TIME: f64 = 100e-6;
 
 #[derive(Default)]
 pub(in crate::protocol) struct Gauge {
@@ -95,11 +96,13 @@ impl Core {
         let profile = &self.rails[link.rail()].profile;
         let longest = if through_regions { profile.region_slice } else { profile.loose_slice };
         // Where the CPU is the link, caches set the best slice. A guess cuts slices only in order to spread them.
-        if profile.cpu_bound || (link.gauge.measured_at.is_none() && !self.peers[via.peer as usize].links.are_several())
-        {
-            return longest;
-        }
-        longest.min(((link.gauge.bandwidth() * LOOSE_SLICE_TIME) as usize).max(*profile.tight_slice.end()))
+        let least = match (link.gauge.measured_at, self.peers[via.peer as usize].links.are_several()) {
+            _ if profile.cpu_bound => return longest,
+            (None, false) => return longest,
+            (None, true) => profile.tight_slice.end(),
+            (Some(_), _) => profile.tight_slice.start(),
+        };
+        longest.min(1 << ((link.gauge.bandwidth() * LOOSE_SLICE_TIME) as usize).max(*least).ilog2())
     }
 
     /// Has a ping go with a request if one is due, and then on the peer's other links too.

@@ -10,8 +10,12 @@ use crate::protocol::transmit::CONTROL_BACKLOG;
 use crate::protocol::wire::{Pong, Rate, Record, Took};
 use crate::protocol::{Core, InboundId, Time};
 
-/// One sample of bandwidth covers this much time. Trades the noise of wake-ups against the time to notice a change.
-const SAMPLE_TIME: Time = 4_000_000;
+/// One sample of bandwidth covers this much time. Trades the noise of late wake-ups against the time to notice a change.
+const SAMPLE_TIME: Time = 16_000_000;
+
+/// A link's first samples are shorter, so that it is soon known.
+const FIRST_SAMPLE_TIME: Time = 4_000_000;
+const FIRST_SAMPLES: u8 = 5;
 
 /// The first bytes after a silence are not timed: shapers let a burst through, and they pile up while a receiver wakes.
 const WARM_UP: usize = 32 * 1024;
@@ -29,6 +33,7 @@ pub(in crate::protocol) struct Run {
     /// The sample so far.
     bytes: u64,
     nanos: Time,
+    samples: u8,
     /// The answer that a ping waits for.
     pub pong: Option<Pong>,
 }
@@ -76,7 +81,8 @@ impl Core {
             return;
         }
         (run.bytes, run.nanos) = (run.bytes + bytes as u64, run.nanos + (now - last));
-        if run.nanos >= SAMPLE_TIME {
+        if run.nanos >= if run.samples < FIRST_SAMPLES { FIRST_SAMPLE_TIME } else { SAMPLE_TIME } {
+            run.samples = run.samples.saturating_add(1);
             let (bytes, nanos) = (std::mem::take(&mut run.bytes), std::mem::take(&mut run.nanos));
             self.rails[link.rail()].window(Way::In).follow(bytes as f64 * 1e9 / nanos as f64);
             self.report(via, Rate { bytes, nanos });
