@@ -24,8 +24,9 @@ const CLEARLY_QUICKER: f64 = 0.8;
 /// either end is late against bytes that are bound to a link which turns out to be slow.
 const LOOSE_SLICES: usize = 4;
 
-/// Where slices are short, it has at least this many seconds' worth.
+/// Where slices are short, it has at least this many seconds' worth, or this many bytes if they are fewer.
 const LOOSE_TIME: f64 = 2e-3;
+const LOOSE_BYTES: f64 = 256.0 * 1024.0;
 
 /// A link whose bandwidth has not been measured for this long gets two slices at a time of messages this long, whatever
 /// its forecast. Trades their delay against the time until a link is found to have recovered.
@@ -163,8 +164,8 @@ impl Core {
     pub(super) fn has_room_for_loose(&self, via: Via, slice: usize) -> bool {
         let link = &self.peers[via];
         let round_trip = link.gauge.bandwidth() * 2.0 * link.gauge.latency();
-        (link.loose as f64)
-            < 2.0 * round_trip + ((LOOSE_SLICES * slice) as f64).max(LOOSE_TIME * link.gauge.bandwidth())
+        let least = LOOSE_BYTES.min(LOOSE_TIME * link.gauge.bandwidth());
+        (link.loose as f64) < 2.0 * round_trip + least.max((LOOSE_SLICES * slice) as f64)
     }
 
     /// The bytes in flight that a slice on this link would follow.

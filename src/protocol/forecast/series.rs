@@ -10,6 +10,10 @@ const HISTORY: usize = 31;
 /// An error fades over about this many samples. Trades a steady choice of predictor against the time to follow a change.
 const MEMORY: u64 = 16;
 
+/// Errors within this factor of the least count as equal to it. A stray sample adds about as much to each, and would
+/// otherwise be taken for the forecast whenever the last value happened to lead.
+const AS_GOOD: f64 = 1.25;
+
 struct Predictor {
     name: &'static str,
     /// How many of the latest samples it looks at.
@@ -64,7 +68,8 @@ impl Series {
             *guess = (predictor.guess)(latest);
         }
         self.samples += 1;
-        self.trusted = (0..PREDICTORS.len()).min_by(|&a, &b| self.errors[a].total_cmp(&self.errors[b])).unwrap_or(0);
+        let least = self.errors.into_iter().fold(f64::INFINITY, f64::min);
+        self.trusted = self.errors.iter().position(|&error| error <= AS_GOOD * least).unwrap_or(0);
     }
 
     pub fn samples(&self) -> u64 {
@@ -110,6 +115,13 @@ mod tests {
     fn stray_samples_are_ignored_even_as_the_last() {
         let estimate = after((1..=100).map(|n| if n % 10 == 0 { 500.0 } else { 10.0 }));
         assert_eq!((estimate.value, estimate.predictor), (10.0, "median of 31"));
+    }
+
+    #[test]
+    #[timeout(10_000)]
+    fn a_stray_sample_is_ignored_even_if_the_last_value_had_led() {
+        assert_eq!(after([10.0, 10.2, 10.4, 10.6]).predictor, "last value");
+        assert_eq!(after([10.0, 10.2, 10.4, 10.6, 30.0]).value, 10.4);
     }
 
     #[test]

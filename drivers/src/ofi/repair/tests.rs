@@ -1,5 +1,6 @@
 //! Two drivers on loopback, between which a datagram is thrown away. They run only when their descriptors wake them.
 
+use std::io::ErrorKind;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
@@ -32,8 +33,12 @@ impl Pair {
         self.drivers[end].disarm();
         self.drivers[end].poll(Effort::All, &mut events);
         for event in events.links {
-            let LinkEvent::Opened(_, link) = event else { panic!("the link failed") };
-            self.links[end] = Some(link);
+            match event {
+                LinkEvent::Opened(_, link) => self.links[end] = Some(link),
+                // A link's connections give up their own numbers as they are put together.
+                LinkEvent::Failed(_, error) => assert_eq!(error.kind(), ErrorKind::AlreadyExists, "{error}"),
+                LinkEvent::Accepted(_) => {}
+            }
         }
     }
 
