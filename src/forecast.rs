@@ -78,7 +78,8 @@ impl Session {
         Ok(engine.driver_to(peer.index).map_or_else(Vec::new, |driver| engine.core.links_to(peer.index, driver)))
     }
 
-    /// The names of the rails that this session can use, to which [`Qos::with_rail`](crate::Qos::with_rail) pins a flow.
+    /// The names of the rails that this session can use, to which [`Qos::with_rail`](crate::Qos::with_rail) pins a
+    /// flow.
     pub fn rails(&self) -> Vec<String> {
         self.shared.lock().core.usable_rails().to_vec()
     }

@@ -36,7 +36,8 @@ pub enum Copying {
     ZeroCopy,
 }
 
-/// How much CPU time the threads that wait on a flow spend on being prompt. It does not change how messages are scheduled.
+/// How much CPU time the threads that wait on a flow spend on being prompt. It does not change how messages are
+/// scheduled.
 ///
 /// When several requests end together, their threads are woken by grade, and then their tasks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

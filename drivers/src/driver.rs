@@ -86,8 +86,8 @@ pub struct Events {
     pub ready: Vec<(LinkId, Ready)>,
     /// A poll of an armed driver has used up a wake-up. Only the caller clears this.
     pub roused: bool,
-    /// A driver has work that its descriptor will not tell of, and wants a poll of [`Effort::All`] before long. Only the
-    /// caller clears this.
+    /// A driver has work that its descriptor will not tell of, and wants a poll of [`Effort::All`] before long. Only
+    /// the caller clears this.
     pub stuck: bool,
 }
 
@@ -118,7 +118,8 @@ impl Ready {
         Ready(self.0 | u8::from(ready) << lane as u8)
     }
 
-    /// Adds, if `ready`, that `lane`, which was full, may have room. It may be said only once, until a write fails again.
+    /// Adds, if `ready`, that `lane`, which was full, may have room. It may be said only once, until a write fails
+    /// again.
     #[inline]
     pub fn with_write(self, lane: Lane, ready: bool) -> Ready {
         Ready(self.0 | u8::from(ready) << (2 + lane as u8))

@@ -11,7 +11,8 @@ use crate::Status;
 use crate::data::Layout;
 use crate::protocol::{Channel, Eager, Expected, FlowId, Pattern, PeerId};
 
-/// A receive that spins on its own link looks at the others at one spin in this many. Trades their wait against its own.
+/// A receive that spins on its own link looks at the others at one spin in this many. Trades their wait against its
+/// own.
 const LOOK_AROUND_EVERY: u32 = 32;
 
 /// Copies a message straight into its lane, if nothing is in its way.

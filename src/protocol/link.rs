@@ -1,7 +1,7 @@
 //! What the core keeps for each link, and how a link's work comes to the notice of its rail.
 //!
-//! A peer has a link on each rail that reaches it. Both ends number them alike, and the first, number 0, is there for as
-//! long as any is. Credits and the order of messages are the peer's; queues, lanes and marks are each link's own.
+//! A peer has a link on each rail that reaches it. Both ends number them alike, and the first, number 0, is there for
+//! as long as any is. Credits and the order of messages are the peer's; queues, lanes and marks are each link's own.
 
 use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};

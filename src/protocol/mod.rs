@@ -3,8 +3,8 @@
 //! It does no I/O and is handed its clock. Calls named `post_*` and `handle_*` feed it; those named `poll_*` draw from
 //! it what there is to send. The engine joins it to drivers.
 //!
-//! A message goes down through [`send`] (its flow's queue) and [`transmit`] (packets), and up through [`receive`]. If it
-//! is large, [`outbound`] and [`inbound`] run its rendezvous, with its [`grants`], its [`slices`] and, for direct
+//! A message goes down through [`send`] (its flow's queue) and [`transmit`] (packets), and up through [`receive`]. If
+//! it is large, [`outbound`] and [`inbound`] run its rendezvous, with its [`grants`], its [`slices`] and, for direct
 //! copies, its [`regions`]. On an idle link [`small`] skips the queues. Where a peer has several links, [`spread`]
 //! chooses among them by their [`forecast`]s.
 

@@ -1,7 +1,8 @@
 //! The part of a rendezvous that moves bytes straight from buffer to buffer.
 //!
 //! The receiver exposes its buffer on each link, and the sender *pushes* what it is granted. Where processors do the
-//! copying, the receiver also *pulls* the upper half, from the top down. Whatever a driver refuses goes in frames instead.
+//! copying, the receiver also *pulls* the upper half, from the top down. Whatever a driver refuses goes in frames
+//! instead.
 
 use std::ops::Range;
 
@@ -44,7 +45,8 @@ pub(super) struct CopyInFlight {
     started: bool,
 }
 
-/// A slice's bytes, as its sender counts them while they are in flight: in the rail's window, on the link, or not at all.
+/// A slice's bytes, as its sender counts them while they are in flight: in the rail's window, on the link, or not at
+/// all.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Followed {
     pub tight: usize,

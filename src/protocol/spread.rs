@@ -198,7 +198,8 @@ impl Core {
         let takers = links.numbers().filter(|&link| outbound.is_offered(links, link));
         let mut outlooks: SmallVec<[_; MAX_LINKS]> =
             takers.map(|link| self.outlook(Via { link, ..via }, now)).collect();
-        // What one link holds back the others have to send, so all the work that waits counts, unless this overtakes it.
+        // What one link holds back the others have to send, so all the work that waits counts, unless this overtakes
+        // it.
         let finish = common_finish(&mut outlooks, if urgent { left } else { left.max(state.unassigned) } as f64);
         let part = |of: &Outlook| (finish - of.wait) * of.bandwidth;
         let own = outlooks.iter().find(|of| of.link == via.link).map_or(0.0, part);

@@ -55,7 +55,8 @@ pub fn await_both_links(me: &Rank, peer: Peer) -> [usize; 2] {
     if rails == WIRES { [0, 1] } else { [1, 0] }
 }
 
-/// Runs `work` at both ranks, and gives the bytes that this host sent on each wire meanwhile, as its kernel counts them.
+/// Runs `work` at both ranks, and gives the bytes that this host sent on each wire meanwhile, as its kernel counts
+/// them.
 pub fn bytes_sent_by(me: &Rank, work: impl FnOnce()) -> [usize; 2] {
     let before = WIRES.map(transmitted);
     me.meet();

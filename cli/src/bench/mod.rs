@@ -76,7 +76,8 @@ pub fn run(benchmark: &Benchmark) -> Result<ExitCode> {
 
 /// This process's rank and its job's size, or `None` with no launcher.
 pub fn place(driver: Option<&str>) -> Result<Option<(usize, usize)>> {
-    // Made even with no launcher, so that a bad setting or an unknown launcher is reported once, before any rank starts.
+    // Made even with no launcher, so that a bad setting or an unknown launcher is reported once, before any rank
+    // starts.
     let session = pair::builder(driver).build_from_env()?;
     Ok(["PMI_FD", "PMI_PORT"].iter().any(|name| env::var_os(name).is_some()).then(|| (session.rank(), session.size())))
 }

@@ -103,8 +103,8 @@ impl Bulk {
             (None, None) => return Ok(false),
         };
         let before = self.posted.len();
-        // SAFETY: the caller of `queue` vouches for the slice.
         while let Some(&(copy, registration)) = self.queued.front().filter(|_| self.posted.len() < MAX_POSTED)
+            // SAFETY: the caller of `queue` vouches for the slice.
             && unsafe { self.endpoint.copy(self.posted.vacant_key(), &copy, registration, peer) }?
         {
             self.posted.insert((copy, registration));
@@ -135,7 +135,8 @@ impl Bulk {
         Ok(self.finished.len() > before)
     }
 
-    /// A card answers a read only once earlier writes are in memory. So a read stands in for a write that has completed.
+    /// A card answers a read only once earlier writes are in memory. So a read stands in for a write that has
+    /// completed.
     fn read_back(&mut self, write: RegionCopy) -> io::Result<()> {
         let (local, offset) = (self.scratch.as_ptr(), write.offset + write.len - 1);
         // SAFETY: the byte outlasts the endpoint, and nothing here looks at it.

@@ -9,7 +9,8 @@ const DEFAULTS: [&CStr; 2] = [
     // As a connection of `verbs;ofi_rxm` ends, it posts a receive to it after it has freed it, unless the connections
     // share their receives: https://github.com/ofiwg/libfabric/issues/11828.
     c"FI_OFI_RXM_USE_SRX=1",
-    // Buffers of 16 KiB for each endpoint. Trades memory, of which the usual 4,096 take 70 MB, against waits in a burst.
+    // Buffers of 16 KiB for each endpoint. Trades memory, of which the usual 4,096 take 70 MB, against waits in a
+    // burst.
     c"FI_OFI_RXM_MSG_RX_SIZE=512",
 ];
 

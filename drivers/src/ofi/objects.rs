@@ -150,10 +150,10 @@ impl Info {
     /// The address that its endpoints listen at, in the provider's format.
     pub fn source(&self) -> &[u8] {
         let info = self.get();
-        // SAFETY: the address, if there is one, has that length.
         if info.src_addr.is_null() {
             &[]
         } else {
+            // SAFETY: the address has that length.
             unsafe { std::slice::from_raw_parts(info.src_addr.cast(), info.src_addrlen) }
         }
     }

@@ -107,8 +107,8 @@ impl Port {
     }
 
     fn post_receives(&mut self) -> io::Result<()> {
-        // SAFETY: the buffer outlasts the endpoint, and is not read until the receive has completed.
         while let Some(&number) = self.unposted.last()
+            // SAFETY: the buffer outlasts the endpoint, and is not read until the receive has completed.
             && unsafe { self.endpoint.receive(number, self.buffers[number].0) }?
         {
             self.unposted.pop();

@@ -1,8 +1,8 @@
 //! A simulated network, in virtual time.
 //!
-//! Every node has one port on the switch of each rail. A frame waits its turn at the sender's port, crosses in the model's latency,
-//! and waits its turn at the receiver's port. Ports are first come, first served, whatever the lane: as in a real card,
-//! bytes that have been handed over cannot be overtaken. Time moves only in [`Network::advance_to`].
+//! Every node has one port on the switch of each rail. A frame waits its turn at the sender's port, crosses in the
+//! model's latency, and waits its turn at the receiver's port. Ports are first come, first served, whatever the lane:
+//! as in a real card, bytes that have been handed over cannot be overtaken. Time moves only in [`Network::advance_to`].
 
 mod lanes;
 mod model;

@@ -17,9 +17,9 @@ const TRIPS: usize = 4;
 /// Reports beyond these many bytes per second count as these, which keeps all that follows from them in range.
 const RATES: std::ops::RangeInclusive<f64> = 1e3..=1e12;
 
-/// The most time that a loose slice should take on a network, in seconds. Trades system calls against how evenly several
-/// links end a message. Besides, a software shaper cuts a long slice into packets with a timer each, at a cost in CPU
-/// that makes one such link unsteady and two no faster than one.
+/// The most time that a loose slice should take on a network, in seconds. Trades system calls against how evenly
+/// several links end a message. Besides, a software shaper cuts a long slice into packets with a timer each, at a cost
+/// in CPU that makes one such link unsteady and two no faster than one.
 const LOOSE_SLICE_TIME: f64 = 100e-6;
 
 #[derive(Default)]

@@ -1,8 +1,8 @@
 //! Link forecasts, from the rendezvous that pass. The small path has no part in them.
 //!
 //! The receiver times what arrives ([`stopwatch`]) and now and then tells the sender, who also pings along with its
-//! requests. From that the sender predicts ([`series`]) each link's latency and bandwidth ([`gauge`]), and what messages
-//! of each size take besides ([`sizes`]).
+//! requests. From that the sender predicts ([`series`]) each link's latency and bandwidth ([`gauge`]), and what
+//! messages of each size take besides ([`sizes`]).
 
 mod gauge;
 mod series;

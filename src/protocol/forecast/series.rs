@@ -7,7 +7,8 @@ use crate::Estimate;
 
 const HISTORY: usize = 31;
 
-/// An error fades over about this many samples. Trades a steady choice of predictor against the time to follow a change.
+/// An error fades over about this many samples. Trades a steady choice of predictor against the time to follow a
+/// change.
 const MEMORY: u64 = 16;
 
 /// Errors within this factor of the least count as equal to it. A stray sample adds about as much to each, and would

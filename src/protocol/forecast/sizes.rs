@@ -1,6 +1,7 @@
 //! What whole messages have taken, by size, from their grants to their last bytes.
 //!
-//! Latency and bandwidth leave much out: a shaper's burst, a registration, a cache that the message does or does not fit.
+//! Latency and bandwidth leave much out: a shaper's burst, a registration, a cache that the message does or does not
+//! fit.
 
 use std::collections::BTreeMap;
 

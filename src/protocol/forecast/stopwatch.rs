@@ -10,7 +10,8 @@ use crate::protocol::transmit::CONTROL_BACKLOG;
 use crate::protocol::wire::{Pong, Rate, Record, Took};
 use crate::protocol::{Core, InboundId, Time};
 
-/// One sample of bandwidth covers this much time. Trades the noise of late wake-ups against the time to notice a change.
+/// One sample of bandwidth covers this much time. Trades the noise of late wake-ups against the time to notice a
+/// change.
 const SAMPLE_TIME: Time = 16_000_000;
 
 /// A link's first samples are shorter, so that it is soon known.

@@ -13,7 +13,8 @@ use stratos::Address;
 
 pub struct Stranger(OwnedFd);
 
-/// What follows the host in a driver's part of an address: the port for `tcp` and `ofi`, and the socket's name for `shm`.
+/// What follows the host in a driver's part of an address: the port for `tcp` and `ofi`, and the socket's name for
+/// `shm`.
 pub fn listener_of(address: &Address, driver: &str) -> Option<String> {
     let text = address.to_string();
     let part = text.split('/').find_map(|part| part.strip_prefix(driver))?;

@@ -14,8 +14,8 @@ use super::wire::{Record, Tally};
 /// The most bytes in one repeat, which fits the head of a frame on either lane.
 const REPEAT: usize = 8 * 1024;
 
-/// How long a gap stays open before it is taken for a loss, on a card that has nothing more, and on one that others keep
-/// busy. Trades the delay of a loss against repeats of what is only late.
+/// How long a gap stays open before it is taken for a loss, on a card that has nothing more, and on one that others
+/// keep busy. Trades the delay of a loss against repeats of what is only late.
 const PATIENCE: Duration = Duration::from_millis(100);
 const LONGEST_PATIENCE: Duration = Duration::from_secs(1);
 
