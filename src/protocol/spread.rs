@@ -38,6 +38,9 @@ const TRIAL_MESSAGE: usize = 1024 * 1024;
 const HARD_TO_TIME: usize = 256 * 1024;
 const TIMED_SLICE: usize = 16 * 1024;
 
+/// A shorter message may never give a sample, so it keeps to the links that have been measured, if any have.
+const LEAST_TIMED: usize = 64 * 1024;
+
 /// A sample takes a set time, so of links that share messages the fastest is measured last. Until then it is taken to
 /// be this many times as fast as the best that has been. If it is in fact slow, it is measured the sooner for that.
 const BENEFIT_OF_DOUBT: f64 = 16.0;
@@ -195,7 +198,13 @@ impl Core {
         } else if is_short && links.best_measured().is_none() && outbound.is_offered(links, outbound.via.link) {
             return (via == outbound.via).then_some(slice);
         }
-        let takers = links.numbers().filter(|&link| outbound.is_offered(links, link));
+        let offered = || links.numbers().filter(|&link| outbound.is_offered(links, link));
+        let is_known = |link: u8| links[link].gauge.measured_at.is_some();
+        let keeps_to_known = (outbound.layout.len() < LEAST_TIMED || outbound.is_capped()) && offered().any(is_known);
+        if keeps_to_known && !is_known(via.link) {
+            return None;
+        }
+        let takers = offered().filter(|&link| !keeps_to_known || is_known(link));
         let mut outlooks: SmallVec<[_; MAX_LINKS]> =
             takers.map(|link| self.outlook(Via { link, ..via }, now)).collect();
         // What one link holds back the others have to send, so all the work that waits counts, unless this overtakes

@@ -19,7 +19,7 @@ const SETTLING: Duration = Duration::from_millis(50);
 const WATCH: Duration = Duration::from_secs(2);
 
 /// By then `ofi` has told each peer how much it sent, in case the last datagram was lost.
-const LAST_BELL: Duration = Duration::from_secs(3);
+const LAST_BELL: Duration = Duration::from_secs(2);
 
 /// Asserts that this process's other threads go to sleep, and that nothing keeps waking them.
 fn assert_quiet(me: &Rank) {

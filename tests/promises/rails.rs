@@ -128,6 +128,16 @@ fn short_messages_one_at_a_time_find_the_faster_rail() {
 
 #[test]
 #[timeout(120_000)]
+fn messages_too_short_to_time_keep_off_a_rail_that_has_not_been_measured() {
+    let rig = Rig::on(2, two_rails(Model::default().measured(), FAST, FAST / 10));
+    rig.route(0, 1, Qos::fifo().with_rail("sim0")).transfer(16 * MIB).arrival();
+    let urgent = rig.route(0, 1, high());
+    rig.settle();
+    assert_at_most(urgent.transfer(32 * KIB).took(), 3 * LATENCY + 33 * KIB);
+}
+
+#[test]
+#[timeout(120_000)]
 fn urgent_messages_beside_bulk_on_both_rails_are_as_quick_as_on_the_faster_alone() {
     for (first, second) in [(FAST, SLOW), (SLOW, FAST)] {
         for kind in [Model::default(), Model::default().measured()] {

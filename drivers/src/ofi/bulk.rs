@@ -27,6 +27,7 @@ pub(super) struct Bulk {
     pub endpoint: Endpoint,
     /// Where a write's last byte is read back to. It is dropped after the endpoint.
     scratch: Arc<AtomicU8>,
+    scratch_registration: Option<usize>,
     peer: Option<fi_addr_t>,
     /// Each with the number of its registration. A provider may give one key to two of them.
     exposed: BTreeSet<(RegionKey, usize)>,
@@ -40,9 +41,14 @@ pub(super) struct Bulk {
 
 impl Bulk {
     pub fn open(domain: &Arc<Domain>) -> io::Result<Bulk> {
+        let scratch = Arc::<AtomicU8>::default();
+        let mut endpoint = Endpoint::open(domain, FI_TC_UNSPEC, 8 * MAX_POSTED)?;
+        // SAFETY: the byte outlasts the endpoint, and nothing here looks at it.
+        let scratch_registration = unsafe { endpoint.register_local(scratch.as_ptr(), 1, FI_READ) }?;
         Ok(Bulk {
-            endpoint: Endpoint::open(domain, FI_TC_UNSPEC, 8 * MAX_POSTED)?,
-            scratch: Arc::default(),
+            endpoint,
+            scratch,
+            scratch_registration,
             peer: None,
             exposed: BTreeSet::new(),
             queued: VecDeque::new(),
@@ -113,11 +119,10 @@ impl Bulk {
         Ok(self.posted.len() > before)
     }
 
-    /// Lets the copies of both ends advance. Gives whether any of this end's has finished.
+    /// Lets the copies of both ends advance. Gives whether any of this end's has.
     pub fn poll(&mut self) -> io::Result<bool> {
         self.completions.clear();
         self.endpoint.complete(&mut self.completions)?;
-        let before = self.finished.len();
         for index in 0..self.completions.len() {
             let Completion { number, outcome } = self.completions[index];
             // An error that is of no copy concerns none, unless the provider has some.
@@ -125,23 +130,21 @@ impl Bulk {
                 return Err(failure("copy", code));
             }
             if let Some((copy, registration)) = number.and_then(|number| self.posted.try_remove(number)) {
-                registration.into_iter().for_each(|number| self.endpoint.deregister(number));
+                let own = registration.filter(|_| registration != self.scratch_registration);
+                own.into_iter().for_each(|number| self.endpoint.deregister(number));
                 match copy.direction {
-                    Direction::Push if !self.endpoint.domain.device.traits.delivers => self.read_back(copy)?,
+                    Direction::Push if !self.endpoint.domain.device.traits.delivers => self.read_back(copy),
                     _ => self.finished.push_back(copy.token),
                 }
             }
         }
-        Ok(self.finished.len() > before)
+        Ok(!self.completions.is_empty())
     }
 
-    /// A card answers a read only once earlier writes are in memory. So a read stands in for a write that has
-    /// completed.
-    fn read_back(&mut self, write: RegionCopy) -> io::Result<()> {
+    /// A card answers a read only once earlier writes are in memory, so one follows a write that has completed.
+    fn read_back(&mut self, write: RegionCopy) {
         let (local, offset) = (self.scratch.as_ptr(), write.offset + write.len - 1);
-        // SAFETY: the byte outlasts the endpoint, and nothing here looks at it.
-        unsafe { self.queue(RegionCopy { direction: Direction::Pull, local, offset, len: 1, ..write }) }?;
-        self.queued.rotate_right(1);
-        Ok(())
+        let read = RegionCopy { direction: Direction::Pull, local, offset, len: 1, ..write };
+        self.queued.push_front((read, self.scratch_registration));
     }
 }

@@ -1,6 +1,6 @@
 //! Settings that libfabric takes from the environment alone. The user's own values come first.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::sync::Once;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::{env, ptr};
@@ -26,11 +26,13 @@ pub(super) fn add_defaults() {
     ADDED.call_once(|| {
         let name = |entry: &'static CStr| entry.to_str().ok()?.split('=').next();
         let missing = DEFAULTS.into_iter().filter(|entry| name(entry).and_then(env::var_os).is_none());
+        // This library may be unloaded.
+        let copies = missing.map(|entry| CString::from(entry).into_raw().cast_const());
         // SAFETY: the list is null, or ends with a null. A thread that changed it now would upset any `getenv`.
         unsafe {
             let old = environ.load(Ordering::Acquire);
             let entries = (0..).map_while(|index| (!old.is_null()).then(|| *old.add(index)).filter(|it| !it.is_null()));
-            let new = Vec::from_iter(entries.chain(missing.map(CStr::as_ptr)).chain([ptr::null()]));
+            let new = Vec::from_iter(entries.chain(copies).chain([ptr::null()]));
             environ.store(new.leak().as_mut_ptr(), Ordering::Release);
         }
     });

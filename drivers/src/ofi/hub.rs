@@ -19,6 +19,8 @@ pub(super) struct Hub {
     /// By the side channel's numbers, which the links take over.
     pub links: Vec<Option<Box<State>>>,
     pub by_token: HashMap<u64, LinkId>,
+    /// Where a round of bells begins.
+    pub next_bell: LinkId,
     pub shared: Shared,
 }
 

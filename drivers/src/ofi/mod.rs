@@ -112,7 +112,7 @@ impl Ofi {
         let shared = Shared { ports, attended: Vec::new(), bulks: 0, max_bulks: MAX_BULKS, alarm };
         let interfaces = if_addrs::get_if_addrs()?;
         Ok(Ofi {
-            hub: Arc::new(Mutex::new(Hub { links: Vec::new(), by_token: HashMap::new(), shared })),
+            hub: Arc::new(Mutex::new(Hub { links: Vec::new(), by_token: HashMap::new(), next_bell: 0, shared })),
             side,
             side_events: Events::default(),
             dials: HashMap::new(),
@@ -136,7 +136,7 @@ impl Ofi {
 
     fn poll_side(&mut self, events: &mut Events) {
         let hub = &mut *self.hub.lock();
-        hub.ring_quiet_links();
+        hub.ring_bells();
         self.side.poll(Effort::All, &mut self.side_events);
         events.stuck |= std::mem::take(&mut self.side_events.stuck);
         for event in self.side_events.links.drain(..) {

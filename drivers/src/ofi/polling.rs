@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use super::hub::{Hub, Shared};
 use super::port::{Found, Port};
-use super::repair::Bell;
 use super::stall::COPIES;
 use super::state::{Stage, State};
 use super::wire::Header;
@@ -40,7 +39,7 @@ impl Hub {
     }
 
     fn poll_port(&mut self, card: usize, lane: Lane) -> bool {
-        let Hub { links, by_token, shared: Shared { ports, attended, .. } } = self;
+        let Hub { links, by_token, shared: Shared { ports, attended, .. }, .. } = self;
         let mut troubles = Vec::new();
         let polled = ports[card][lane as usize].poll(|found| match found {
             // A datagram with no known token is a stranger's, or is late for a link that has been closed.
@@ -114,7 +113,7 @@ impl State {
 
     /// Whether it has to be looked at within a second or so, though nothing may happen.
     pub(super) fn needs_round(&self) -> bool {
-        self.bell != Bell::Rung || self.has_copies()
+        self.owes_bell || self.has_copies()
     }
 
     /// Whether it waits for something of which no descriptor will tell.
@@ -147,7 +146,8 @@ impl State {
             match self.bulk.as_mut().map_or(Ok(false), |bulk| bulk.poll()) {
                 Ok(false) => {}
                 Ok(true) => {
-                    self.ready = self.ready.with_write(Lane::Main, true);
+                    let has_finished = self.bulk.as_ref().is_some_and(|bulk| !bulk.finished.is_empty());
+                    self.ready = self.ready.with_write(Lane::Main, has_finished);
                     self.stalls[COPIES].note_progress();
                 }
                 Err(error) => self.break_off(error),

@@ -21,8 +21,8 @@ const LONGEST_NAP: Duration = Duration::from_millis(20);
 /// of what that call left half done.
 const REARM_AFTER: Duration = Duration::from_millis(1);
 
-/// The time between looks for links that have fallen quiet, and for copies that are stuck. Trades a wake-up, and a bell
-/// for each such link, against the time until a lost last datagram is missed.
+/// The time between looks for bells that are owed, and for copies that are stuck. Trades a wake-up, and a bell for each
+/// link in use, against the time until a lost last datagram is missed.
 const ROUND_EVERY: Duration = Duration::from_secs(1);
 
 pub(super) struct Alarm {

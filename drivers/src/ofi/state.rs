@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::bulk::Bulk;
 use super::port::{Destination, Port};
-use super::repair::{Bell, Gap};
+use super::repair::Gap;
 use super::side::Side;
 use super::stall::Stall;
 use super::stream::{Inbox, Outbox, widen};
@@ -63,7 +63,8 @@ pub(super) struct State {
     pub their_bulk: Option<Vec<u8>>,
     /// Whether the provider cannot be slept on.
     pub has_bell: bool,
-    pub bell: Bell,
+    /// The peer has yet to be told how far this end has sent.
+    pub owes_bell: bool,
     pub gap: Gap,
     /// By lane: a datagram may have been lost, so the stream is to be repeated.
     pub repairs: [bool; 2],
@@ -111,7 +112,7 @@ impl State {
             bulk: None,
             their_bulk: None,
             has_bell,
-            bell: Bell::Rung,
+            owes_bell: false,
             gap: Gap::default(),
             repairs: [false; 2],
             stalls: Default::default(),

@@ -1,7 +1,7 @@
 //! Making good what the fabric loses. A provider whose connection is reset may drop a datagram, and tell neither end.
 //!
-//! The receiver sees a gap when a later datagram comes, or when the sender rings its bell, as it does once it has
-//! fallen quiet. If the gap stays open, the receiver asks for a repeat on the side channel. A link does not live on
+//! The receiver sees a gap when a later datagram comes, or when the sender rings its bell, as it does a second
+//! after a send. If the gap stays open, the receiver asks for a repeat on the side channel. A link does not live on
 //! repeats alone, which would be a crawl.
 
 use std::io;
@@ -22,16 +22,18 @@ const LONGEST_PATIENCE: Duration = Duration::from_secs(1);
 /// A lane fails once this many repeats have been asked for, and `peer_timeout` has passed, with no datagram between.
 const MAX_ASKS: u32 = 3;
 
+/// After this long with nothing missing, the count starts again.
+const LONGEST_LULL: Duration = Duration::from_secs(10);
+
 /// The most bells in one round of the links, each of which is a system call that other traffic waits for.
 const MAX_BELLS: usize = 32;
 
-/// Whether the peer has been told how far this end has sent.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Bell {
-    Rung,
-    /// Something has been sent since the last round of the links.
-    Owed,
-    Due,
+/// Asks for repeats that have had no datagram between them.
+#[derive(Clone, Copy)]
+pub(super) struct Drought {
+    first: Instant,
+    last: Instant,
+    asks: u32,
 }
 
 /// Positions are by lane.
@@ -41,20 +43,19 @@ pub(super) struct Gap {
     watched: Option<([u64; 2], Instant)>,
     /// A repeat will bring everything up to here.
     asked: [u64; 2],
-    /// When the first repeat was asked for after the lane's last datagram, and how many have been.
-    pub drought: [Option<(Instant, u32)>; 2],
+    pub drought: [Option<Drought>; 2],
 }
 
 impl State {
     /// The provider has been given something. If it cannot wake the peer, the bell does so now.
     pub(super) fn owe_bell(&mut self) {
-        if self.has_bell { self.ring() } else { self.bell = Bell::Owed }
+        if self.has_bell { self.ring() } else { self.owes_bell = true }
     }
 
     fn ring(&mut self) {
         let tallies = self.tracks.each_ref().map(|track| Tally { offset: track.outbox.sent, read: track.inbox.read });
         self.tracks[0].side.say(Record::Bell(tallies));
-        self.bell = Bell::Rung;
+        self.owes_bell = false;
     }
 
     fn lacks(&self, positions: [u64; 2]) -> bool {
@@ -84,9 +85,11 @@ impl State {
     fn ask_for_repeat(&mut self, now: Instant, peer_timeout: Duration) {
         for lane in 0..2 {
             if self.tracks[lane].inbox.end() < self.tracks[lane].inbox.promised {
-                let (since, asks) = self.gap.drought[lane].get_or_insert((now, 0));
-                *asks += 1;
-                if *asks >= MAX_ASKS && now >= *since + peer_timeout {
+                let drought = &mut self.gap.drought[lane];
+                drought.take_if(|drought| now > drought.last + LONGEST_LULL);
+                let drought = drought.get_or_insert(Drought { first: now, last: now, asks: 0 });
+                (drought.last, drought.asks) = (now, drought.asks + 1);
+                if drought.asks >= MAX_ASKS && now >= drought.first + peer_timeout {
                     let problem =
                         format!("it answers over TCP, but nothing has come over the fabric for {peer_timeout:?}");
                     return self.break_off(io::Error::new(io::ErrorKind::TimedOut, problem));
@@ -116,20 +119,20 @@ impl Track {
 }
 
 impl Hub {
-    /// Rings the bells of the links that have sent nothing since the last round, if it is time for another.
-    pub(super) fn ring_quiet_links(&mut self) {
+    /// Rings the bells that are owed, if it is time for another round. Those left over come first in the next.
+    pub(super) fn ring_bells(&mut self) {
         if !self.shared.alarm.take_round() {
             return;
         }
-        let mut room = MAX_BELLS;
-        for state in self.links.iter_mut().flatten().filter(|state| state.bell != Bell::Rung) {
-            if state.bell == Bell::Due && room > 0 {
-                room -= 1;
-                state.ring();
-            } else {
-                state.bell = Bell::Due;
-                self.shared.alarm.plan_round();
+        let (count, mut room) = (self.links.len(), MAX_BELLS);
+        for id in (0..count).map(|offset| (self.next_bell + offset) % count) {
+            let Some(state) = self.links[id].as_mut().filter(|state| state.owes_bell) else { continue };
+            if room == 0 {
+                self.next_bell = id;
+                return self.shared.alarm.plan_round();
             }
+            room -= 1;
+            state.ring();
         }
     }
 }

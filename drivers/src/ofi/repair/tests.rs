@@ -90,3 +90,15 @@ fn a_lost_datagram_is_repeated_in_its_place_even_if_it_was_the_last() {
         assert_eq!(pair.receive(lane), 4);
     }
 }
+
+#[test]
+#[ntest::timeout(60_000)]
+fn a_loss_on_one_lane_is_made_good_while_the_other_keeps_sending() {
+    let mut pair = Pair::open();
+    pair.lose(Lane::Main, 7);
+    while pair.links[1].as_mut().unwrap().receivers[Lane::Main as usize].head().unwrap().is_none() {
+        pair.send(Lane::Express, 1);
+        assert_eq!(pair.receive(Lane::Express), 1);
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
