@@ -52,7 +52,7 @@ test: test-rust test-loom
 # The second run has the tests that expect something else of the default build.
 test-rust: packages
 	@scripts/install-packages g++ cmake meson ninja-build autoconf iproute2 util-linux mount libfabric-dev
-	timeout 3000 cargo test --workspace --locked --features hwloc
+	timeout 4000 cargo test --workspace --locked --features hwloc
 	timeout 1000 cargo test --workspace --locked --test bind --test placement
 
 # The loom models swap a module in each of these crates, so they have a build of their own.

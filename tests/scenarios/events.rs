@@ -101,6 +101,8 @@ fn all_that_a_killed_peer_sent_has_arrived_before_its_event(job: Job) {
         me.meet();
         if me.leads() {
             flows.iter().for_each(|flow| (0..COUNT).for_each(|tag| send_payload(flow, peer, tag, 64)));
+            // A socket that closes with bytes unread is reset, which loses what its kernel has yet to send.
+            eventually(|| unacknowledged() == 0);
             me.meet();
             me.die();
         }
