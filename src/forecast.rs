@@ -62,7 +62,7 @@ impl Session {
     ///
     /// let forecast = sender.forecast(sender.peer(1)?, 50_000_000)?;
     /// assert!(forecast.measured);
-    /// assert_eq!(forecast.time.as_millis(), 500);
+    /// assert!((500..505).contains(&forecast.time.as_millis())); // Headers take a little.
     /// # Ok::<(), stratos::Error>(())
     /// ```
     pub fn forecast(&self, peer: Peer, bytes: usize) -> Result<Forecast> {
