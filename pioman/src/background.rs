@@ -6,6 +6,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use crate::renewals::{LONGEST_RENEWAL, Renewals};
 use crate::sync::{Instant, thread};
 use crate::system::be_prompt;
 use crate::{Guard, Interest, Look, Polled, Server, Source};
@@ -14,9 +15,6 @@ use crate::{Guard, Interest, Look, Polled, Server, Source};
 /// against the time that the thread's wake-ups take from them.
 const FIRST_LEASE: Duration = Duration::from_micros(100);
 const LONGEST_LEASE: Duration = Duration::from_micros(800);
-
-/// Callers renew a lease for half as long as they have been active, up to this. Each renewal delays a message or two.
-const LONGEST_RENEWAL: Duration = Duration::from_millis(4);
 
 /// Active callers look whether the lease needs renewing at one sign of life in this many.
 const CLOCK_EVERY: u32 = 4;
@@ -47,8 +45,7 @@ pub(crate) struct Background {
     left_alone: bool,
     /// The lease is a long one, since no caller has left anything behind. The first that does cuts it short.
     long: bool,
-    /// When callers first renewed the lease, and when they are to next.
-    renewals: Option<(Instant, Instant)>,
+    renewals: Option<Renewals>,
 }
 
 impl Background {
@@ -166,7 +163,9 @@ impl<S: Source> Guard<'_, S> {
             (Duty::Leased, busy) if self.state.background.long && (busy || self.is_expecting()) => {
                 self.start_lease(false)
             }
-            (Duty::Leased | Duty::Polling, busy) if has_polled && (busy || self.is_noisy()) => self.note_activity(),
+            (Duty::Leased | Duty::Polling, busy) if has_polled && (busy || self.is_noisy()) => {
+                self.note_activity(false)
+            }
             _ => {}
         }
     }
@@ -176,12 +175,13 @@ impl<S: Source> Guard<'_, S> {
         self.server.sleep.set_timer(if long { LONGEST_RENEWAL } else { FIRST_LEASE });
     }
 
+    /// After work that `was_long` it always reads the clock, so that several such are not taken for an absence.
     #[inline]
-    pub(crate) fn note_activity(&mut self) {
+    pub(crate) fn note_activity(&mut self, was_long: bool) {
         self.state.background.left_alone = false;
         let activity = self.server.activity.load(Relaxed).wrapping_add(1);
         self.server.activity.store(activity, Relaxed);
-        if activity.is_multiple_of(CLOCK_EVERY) && self.state.background.duty == Duty::Leased {
+        if (was_long || activity.is_multiple_of(CLOCK_EVERY)) && self.state.background.duty == Duty::Leased {
             self.renew_lease();
         }
     }
@@ -191,10 +191,7 @@ impl<S: Source> Guard<'_, S> {
     fn renew_lease(&mut self) {
         let now = Instant::now();
         let least = if self.state.background.long { LONGEST_RENEWAL } else { FIRST_LEASE };
-        let (since, due) = self.state.background.renewals.get_or_insert((now, now + least / 2));
-        if now >= *due {
-            let lease = ((now - *since) / 2).clamp(least, LONGEST_RENEWAL);
-            *due = now + lease * 3 / 4;
+        if let Some(lease) = self.state.background.renewals.get_or_insert(Renewals::new(now, least)).note(now) {
             self.take_duty(Duty::Leased);
             self.server.sleep.set_timer(lease);
         }

@@ -32,6 +32,7 @@ mod followers;
 #[cfg(all(test, loom))]
 mod models;
 mod placement;
+mod renewals;
 mod server;
 #[cfg_attr(all(test, loom), path = "models/sync.rs")]
 mod sync;

@@ -187,7 +187,7 @@ impl<'a, S: Source> Wait<'_, 'a, S> {
                 Polled::Held | Polled::Short => lull = None,
                 Polled::Long => {
                     lull = None;
-                    guard.note_activity();
+                    guard.note_activity(true);
                 }
             }
             if polled != Polled::Idle {
