@@ -215,6 +215,7 @@ impl Flow {
 
     /// # Safety
     /// The layout's bytes are valid to write, and left alone, until the request is done.
+    #[inline]
     pub(crate) unsafe fn irecv_layout(
         &self,
         from: PeerFilter,
@@ -222,10 +223,10 @@ impl Flow {
         layout: Layout,
         sink: Sink,
     ) -> Result<RequestId> {
-        let mut engine = self.shared.lock();
+        let engine = self.shared.lock();
         let pattern = self.pattern(&engine, from, tag)?;
         // SAFETY: the caller's promise.
-        unsafe { engine::receive(&mut engine, pattern, layout, sink) }
+        unsafe { engine::irecv(engine, pattern, layout, sink) }
     }
 }
 

@@ -56,16 +56,11 @@ impl Sender<'_> {
         let layout = layout_of(data);
         // SAFETY: the data is borrowed for the whole call.
         unsafe {
-            match layout.contiguous().filter(|_| self.is_plain()) {
+            match layout.contiguous().filter(|_| self.options.is_plain()) {
                 Some(start) if raw::try_send(self.flow, &to, tag, start, layout.len()) => Ok(()),
                 _ => self.send_layout(to, tag, layout),
             }
         }
-    }
-
-    #[inline(always)]
-    fn is_plain(&self) -> bool {
-        self.options.priority.is_none() && !self.options.synchronous
     }
 
     /// As [`Flow::isend`].
@@ -87,7 +82,7 @@ impl Sender<'_> {
     unsafe fn send_now(&self, to: Peer, tag: u64, layout: &Layout) -> Result<Option<(Guard<'_>, PeerId)>> {
         let mut engine = self.flow.shared.lock();
         let peer = engine.core.peer_id(to)?;
-        if self.is_plain()
+        if self.options.is_plain()
             // SAFETY: the caller's promise.
             && unsafe { engine::send_now(&mut engine, self.flow.id, Channel::Program, peer, tag, layout) }
         {

@@ -83,6 +83,11 @@ pub trait Receiver: Send {
         true
     }
 
+    /// Whether a read finds bytes that no poll has reported, and at about the cost of one.
+    fn needs_no_poll(&self) -> bool {
+        false
+    }
+
     /// Whether the system holds bytes that a poll has yet to report. It is asked only of a link that is ending.
     fn has_unreported(&self) -> bool {
         false

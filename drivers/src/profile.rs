@@ -25,6 +25,8 @@ pub struct Profile {
     pub round_trip: u64,
     /// How long the link counts as busy after a write, so that small messages gather. 0 if writes are cheap.
     pub gather: u64,
+    /// The processor of the end that starts a copy between regions does all of it, so both ends can share a message.
+    pub copies_alone: bool,
     /// The shortest message for which regions beat frames.
     pub regions_from: usize,
     /// The slice of traffic that goes through regions and that nothing can outrank.

@@ -119,7 +119,7 @@ impl<'a> Plan<'a> {
         Plan { group, size, me, schedule, error: None, transfers: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn finish(self) -> Result<Schedule> {
         self.error.map_or(Ok(self.schedule), Err)
     }
@@ -149,14 +149,17 @@ impl<'a> Plan<'a> {
 
     /// The messages between two members pair up in the order planned. A round plans its sends first, so that a caller
     /// that spins on a receive has nothing left to say.
+    #[inline]
     pub(crate) fn send(&mut self, member: usize, from: impl Into<Layout>) {
         self.transfer(Way::Out, member, from.into());
     }
 
+    #[inline]
     pub(crate) fn receive(&mut self, member: usize, into: impl Into<Layout>) {
         self.transfer(Way::In, member, into.into());
     }
 
+    #[inline(always)]
     fn transfer(&mut self, way: Way, member: usize, layout: Layout) {
         match self.group.peer(member) {
             Ok(peer) => {
@@ -174,6 +177,7 @@ impl<'a> Plan<'a> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn copy(&mut self, from: impl Into<Layout>, to: impl Into<Layout>) {
         let (from, to) = (from.into(), to.into());
         if from.len() == to.len() || (self.schedule.is_loose && from.len() < to.len()) {
@@ -183,6 +187,7 @@ impl<'a> Plan<'a> {
         self.fail(Error::invalid(format!("this member's own block has {from} bytes, but its place has {to}")));
     }
 
+    #[inline(always)]
     pub(super) fn copy_to_front(&mut self, from: impl Into<Layout>, to: Layout) {
         let from = from.into();
         if from.len() > 0 && (from.contiguous().is_none() || from.contiguous() != to.contiguous()) {

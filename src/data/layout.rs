@@ -133,7 +133,19 @@ impl Layout {
     ///
     /// # Safety
     /// The bytes of this one are readable, those of the other are writable, and nothing else writes either meanwhile.
+    #[inline]
     pub(crate) unsafe fn copy_to(&self, other: &Layout, offset: usize, len: usize) {
+        match (self.one_piece(offset, len), other.one_piece(offset, len)) {
+            // SAFETY: the caller's promise.
+            (Some(from), Some(to)) => unsafe { std::ptr::copy(from, to, len) },
+            // SAFETY: the caller's promise.
+            _ => unsafe { self.copy_pieces_to(other, offset, len) },
+        }
+    }
+
+    /// # Safety
+    /// As for `copy_to`.
+    unsafe fn copy_pieces_to(&self, other: &Layout, offset: usize, len: usize) {
         let (mut sources, mut source) = (self.pieces(offset, len), (self.start, 0));
         for (mut to, mut room) in other.pieces(offset, len) {
             while room > 0 {

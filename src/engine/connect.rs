@@ -26,7 +26,7 @@ pub(super) struct Contact {
     pub redials: u32,
     dialled_at: Time,
     /// Whether the peer has been dialled, or has dialled in.
-    started: bool,
+    pub started: bool,
     pub dial: Option<LinkKey>,
     pub standby: Option<LinkKey>,
     /// By number. The first is there once it has opened, and the others from when they are dialled.

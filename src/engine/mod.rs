@@ -7,6 +7,7 @@
 mod admission;
 mod connect;
 mod ending;
+mod hunch;
 mod link;
 mod lobby;
 mod post;
@@ -27,7 +28,7 @@ use stratos_drivers::{Driver, Events};
 use self::connect::Contact;
 use self::link::{Link, LinkKey};
 use self::lobby::Lobby;
-pub(crate) use self::post::{receive, receive_claimed, send};
+pub(crate) use self::post::{irecv, receive, receive_claimed, send};
 pub(crate) use self::progress::{flush_control, flush_gathered, progress, step};
 pub(crate) use self::small::{receive_now, send_now, try_receive};
 use crate::Key;
@@ -68,6 +69,7 @@ pub(crate) struct Engine {
     /// The packet that the core fills next.
     packet: Packet,
     pace: progress::Pace,
+    hunch: hunch::Hunch,
     gathering: Option<post::Gathering>,
     /// Sends that had to be queued.
     sends_queued: u32,
@@ -107,6 +109,7 @@ impl Engine {
             closing: false,
             packet: Packet::default(),
             pace: progress::Pace::default(),
+            hunch: hunch::Hunch::default(),
             gathering: None,
             sends_queued: 0,
         };
@@ -124,6 +127,12 @@ impl Engine {
             .chain(self.next_ending_timer())
             .chain(self.lobby.deadline())
             .min()
+    }
+
+    /// Whether a wait for a request that is done would have nothing to do.
+    #[inline]
+    pub fn is_at_rest(&self) -> bool {
+        self.gathering.is_none() && self.core.requests.callbacks_due() == 0
     }
 
     /// Whether a step would find work without a word from any driver.

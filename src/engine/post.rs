@@ -6,11 +6,11 @@
 use stratos_drivers::Lane;
 
 use super::progress::{flush_control, step};
-use super::write::write_main;
+use super::write::{self, write_main};
 use super::{Engine, Guard};
 use crate::Result;
 use crate::data::Layout;
-use crate::protocol::{Arrival, Eager, FlowId, Pattern, PeerId, RequestId, SendOptions, Sink, Time, Via};
+use crate::protocol::{Arrival, FlowId, Pattern, PeerId, RequestId, SendOptions, Sink, Time, Via};
 
 /// The longest that a message waits for company while its sender keeps calling.
 const GATHER_TIME: Time = 100_000;
@@ -39,10 +39,17 @@ pub(crate) unsafe fn send(
     waits: bool,
 ) -> Result<RequestId> {
     engine.core.check_open(Some(peer))?;
-    let len = layout.len();
+    let inner = &mut **engine;
+    let is_idle = inner.gathering.is_none() && (waits || !inner.was_just_written(Via::first(peer)));
+    let direct = options.is_plain().then_some((flow, options.channel, peer, tag));
+    if let Some((request, lane)) = direct.and_then(|to| inner.core.pack_now(to, &layout, &mut inner.packet, is_idle)) {
+        write::start(engine, Via::first(peer), lane);
+        answer(engine);
+        return Ok(request);
+    }
     let sending = engine.core.post_send(flow, peer, tag, layout, options);
     engine.reach(peer);
-    if !(sending.can_gather && !waits && engine.gathers(sending.via, len)) {
+    if waits || !sending.short.is_some_and(|len| engine.gathers(sending.via, len)) {
         flush_control(engine);
         if sending.lane == Lane::Main {
             write_main(engine, false);
@@ -59,7 +66,12 @@ pub(crate) unsafe fn send(
 }
 
 impl Engine {
-    /// Whether a small message that has just been queued should wait for others.
+    fn was_just_written(&self, via: Via) -> bool {
+        let link = self.link_to(via).map(|key| &self.links[key]);
+        link.is_some_and(|link| link.gather > 0 && self.core.now() < link.busy_until)
+    }
+
+    /// Whether a short record that has just been queued should wait for others.
     fn gathers(&mut self, via: Via, len: usize) -> bool {
         let link = self.link_to(via).map(|key| &self.links[key]);
         let Some(link) = link.filter(|link| link.gather > 0) else { return false };
@@ -68,7 +80,7 @@ impl Engine {
             return false;
         }
         let gathering = self.gathering.get_or_insert(Gathering { since: now, bytes: 0 });
-        gathering.bytes += Eager::OVERHEAD + len;
+        gathering.bytes += len;
         gathering.bytes < Lane::Main.max_head() / 2 && now < gathering.since + GATHER_TIME
     }
 }
@@ -85,11 +97,34 @@ pub(crate) unsafe fn receive(
     sink: Sink,
 ) -> Result<RequestId> {
     let request = engine.core.post_receive(pattern, layout, sink)?;
-    if let Some(peer) = pattern.peer {
+    follow_receive(engine, pattern.peer);
+    Ok(request)
+}
+
+/// A whole call that posts a receive.
+///
+/// # Safety
+/// See the module.
+#[inline(always)]
+pub(crate) unsafe fn irecv(mut engine: Guard<'_>, pattern: Pattern, layout: Layout, sink: Sink) -> Result<RequestId> {
+    let before = engine.core.posted();
+    let request = engine.core.post_receive(pattern, layout, sink)?;
+    let is_reached = pattern.peer.is_none_or(|peer| engine.contacts[peer as usize].started);
+    // Whoever has to know that receives are waiting knows already.
+    if before > 0 && engine.core.posted() > before && is_reached {
+        engine.release_quietly();
+    } else {
+        follow_receive(&mut engine, pattern.peer);
+    }
+    Ok(request)
+}
+
+#[inline(never)]
+fn follow_receive(engine: &mut Guard<'_>, peer: Option<PeerId>) {
+    if let Some(peer) = peer {
         engine.reach(peer);
     }
     answer(engine);
-    Ok(request)
 }
 
 /// Receives a message that was claimed.

@@ -53,23 +53,26 @@ impl Engine {
 #[inline]
 pub(crate) fn step(engine: &mut Guard<'_>, look: Look) -> Polled {
     let effort = match look {
-        Look::Thorough => Effort::All,
-        Look::Quick if engine.pace.was_long => Effort::Links,
-        Look::Quick => Effort::Spin,
+        Look::Thorough => Some(Effort::All),
+        Look::Quick if engine.pace.was_long => Some(Effort::Links),
+        Look::Quick => (!engine.follow_hunch()).then_some(Effort::Spin),
     };
     step_with(engine, effort)
 }
 
-fn step_with(engine: &mut Guard<'_>, effort: Effort) -> Polled {
+/// With no `effort` it reads what is known to be readable, and polls no driver.
+fn step_with(engine: &mut Guard<'_>, effort: Option<Effort>) -> Polled {
     let mut polled = Polled::Idle;
     if engine.core.has_needed() {
         engine.call_on_peers();
         polled = Polled::Short;
     }
-    if effort == Effort::All {
+    if effort == Some(Effort::All) {
         engine.events.stuck = false;
     }
-    engine.poll_drivers(effort);
+    if let Some(effort) = effort {
+        engine.poll_drivers(effort);
+    }
     let completions = engine.core.requests.completions();
     if !engine.readable[Lane::Express as usize].is_empty() {
         polled = polled.max(read::read_lanes(engine, Lane::Express));
@@ -140,7 +143,7 @@ pub(crate) fn progress(engine: &mut Guard<'_>, look: Look, mut enough: impl FnMu
     flush_gathered(engine);
     let mut effort = if look == Look::Thorough { Effort::All } else { Effort::Links };
     for steps in 0..MAX_SHORT_STEPS {
-        match step_with(engine, std::mem::replace(&mut effort, Effort::Spin)) {
+        match step_with(engine, Some(std::mem::replace(&mut effort, Effort::Spin))) {
             Polled::Idle => return steps > 0,
             Polled::Short if !enough(engine) => {}
             _ => break,

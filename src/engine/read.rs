@@ -12,6 +12,9 @@ use crate::protocol::{LONG_SEGMENT, Landing, PACKED_SLICE, SLICE_SIZED, Via, Vio
 /// The most frames read in one step, so that a flood on one kind of lane does not starve the other.
 const MAX_FRAMES: usize = 64;
 
+/// The most bytes of short frames that are read in a row. Trades the wait of the first against the cost of a step each.
+const RUN: usize = 1024;
+
 /// Reads the links whose `lane` is ready, in rotation, until a request completes or a slice has been read.
 #[inline]
 pub(super) fn read_lanes(engine: &mut Guard<'_>, lane: Lane) -> Polled {
@@ -49,7 +52,7 @@ enum Fault {
     Peer(Violation),
 }
 
-/// Reads one frame, or on in one. `Idle` means that the lane has nothing more for now.
+/// Reads one frame, a run of short ones, or on in one. `Idle` means that the lane has nothing more for now.
 #[inline]
 fn read_lane(engine: &mut Guard<'_>, key: LinkKey, via: Via, lane: Lane) -> Polled {
     let link = &mut engine.links[key];
@@ -86,15 +89,25 @@ fn handle_fault(engine: &mut Guard<'_>, key: LinkKey, via: Via, lane: Lane, faul
 
 #[inline]
 fn read_frame(engine: &mut Guard<'_>, key: LinkKey, via: Via, lane: Lane, inlet: &mut Inlet) -> Result<Polled, Fault> {
-    if inlet.landing.is_none() {
-        let (inline, receiver) = (engine.links[key].inline, &mut inlet.receiver);
+    let (inline, mut bytes) = (engine.links[key].inline, 0);
+    while inlet.landing.is_none() {
+        let receiver = &mut inlet.receiver;
         let Some(frame) = on_claim(engine, key, inline, move || receiver.head()).map_err(Fault::Lane)? else {
-            return Ok(Polled::Idle);
+            return Ok(if bytes > 0 { Polled::Short } else { Polled::Idle });
         };
-        let polled = if frame.head.len() < SLICE_SIZED { Polled::Short } else { Polled::Long };
+        let (len, posted) = (frame.head.len(), engine.core.posted());
+        bytes += len;
         let landing = engine.core.handle_frame(via, lane, frame.head, frame.payload).map_err(Fault::Peer)?;
-        let Some(landing) = landing else { return Ok(polled) };
-        inlet.landing = Some((landing, 0));
+        if !inline && inlet.receiver.needs_no_poll() {
+            engine.hunch.note_frame(key, lane);
+        }
+        match landing {
+            Some(landing) => inlet.landing = Some((landing, 0)),
+            None if len >= SLICE_SIZED => return Ok(Polled::Long),
+            // A run of messages whose receives are waiting is read as if it had come in one packet.
+            None if inline && lane == Lane::Main && bytes < RUN && (1..posted).contains(&engine.core.posted()) => {}
+            None => return Ok(Polled::Short),
+        }
     }
     read_payload(engine, key, via, inlet)
 }

@@ -51,7 +51,7 @@ pub(super) fn write_main(engine: &mut Guard<'_>, slices: bool) -> Polled {
 }
 
 /// Writes the packet that the core has just filled.
-fn start(engine: &mut Guard<'_>, via: Via, lane: Lane) -> Polled {
+pub(super) fn start(engine: &mut Guard<'_>, via: Via, lane: Lane) -> Polled {
     let key = engine.link_to(via).expect("the core sends only on open links");
     let mut outlet = engine.links[key].outlets[lane as usize].take().expect("the core fills only a free lane");
     std::mem::swap(&mut outlet.packet, &mut engine.packet);

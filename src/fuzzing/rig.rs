@@ -30,6 +30,7 @@ pub const MEMORY: Profile = Profile {
     bandwidth: 2e9,
     round_trip: 10_000,
     gather: 0,
+    copies_alone: true,
     regions_from: 16 * KIB,
     region_slice: 16 * KIB,
 };
@@ -42,6 +43,7 @@ pub const NETWORK: Profile = Profile {
     bandwidth: 1e8,
     round_trip: 100_000,
     gather: 20_000,
+    copies_alone: false,
     ..MEMORY
 };
 

@@ -9,6 +9,7 @@ use super::link::{Control, Via};
 use super::peer::PeerState;
 use super::receive::Body;
 use super::requests::Stage;
+use super::small::Shortcut;
 use super::wire::{Goodbye, Record};
 use super::{Core, Packet, PeerId, RequestId};
 use crate::{Error, Event};
@@ -20,7 +21,7 @@ impl Core {
     pub fn begin_close(&mut self) {
         self.closing = true;
         self.arrivals += 1;
-        self.peers.iter_mut().for_each(|peer| peer.inline = false);
+        self.peers.iter_mut().for_each(|peer| peer.shortcut = Shortcut::None);
         self.requests.collectives.cancel_all();
         self.fail_posted(|_| true, &Error::Closed);
         self.end_all_watches(Err(Error::Closed));
@@ -33,7 +34,7 @@ impl Core {
     }
 
     fn fail_posted(&mut self, names: impl Fn(Option<PeerId>) -> bool, error: &Error) {
-        for place in self.posted.select(|key| names(key.peer)) {
+        for place in self.posted.select(|key| names(key.peer())) {
             let (request, _) = self.posted.remove(place);
             self.fail(request, error.clone());
         }
@@ -81,7 +82,7 @@ impl Core {
     /// Nothing more can be sent to `peer`.
     pub fn mute(&mut self, peer: PeerId) {
         let state = &mut self.peers[peer as usize];
-        (state.mute, state.inline) = (true, false);
+        (state.mute, state.shortcut) = (true, Shortcut::None);
         self.refresh_links(peer);
     }
 
@@ -170,7 +171,7 @@ impl Core {
             let oldest = first_lost.entry(inbound.label).or_default();
             *oldest = age(inbound.label, inbound.seq).max(*oldest);
         }
-        let mut doomed = self.unexpected.select(|key| key.peer == Some(peer) && first_lost.contains_key(&key.flow));
+        let mut doomed = self.unexpected.select(|key| key.peer() == Some(peer) && first_lost.contains_key(&key.flow()));
         doomed.retain(|&place| {
             let arrival = self.unexpected.get(place);
             matches!(arrival.body, Body::Rendezvous(_)) || age(arrival.label, arrival.seq) < first_lost[&arrival.label]

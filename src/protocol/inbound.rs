@@ -216,8 +216,8 @@ impl Core {
         let direct = match (self.flows[flow].copying(), theirs.copying) {
             (Copying::Copy, _) | (_, Copying::Copy) => false,
             (Copying::ZeroCopy, _) | (_, Copying::ZeroCopy) => size > SMALL_MESSAGE,
-            // Where the CPU copies, a tight slice is too short to pay for a system call.
-            (Copying::Auto, Copying::Auto) => size >= profile.regions_from && !(tight && profile.cpu_bound),
+            // Where one processor copies, a tight slice is too short to pay for a system call.
+            (Copying::Auto, Copying::Auto) => size >= profile.regions_from && !(tight && profile.copies_alone),
         };
         let Some(buffer) = buffer.filter(|_| direct && !theirs.segmented) else { return self.start_granting(id) };
         let (pin, transfer) = (self.inbound[id].pin(), self.inbound[id].matched());
@@ -225,7 +225,7 @@ impl Core {
         let takers: SmallVec<[u8; MAX_LINKS]> = takers.map(|(link, _)| link).collect();
         if takers.is_empty() {
             return self.start_granting(id);
-        } else if profile.cpu_bound && !tight && !links.are_several() {
+        } else if profile.copies_alone && !tight && !links.are_several() {
             // Two processors copy faster than one.
             (transfer.end, transfer.pull, transfer.owes_sender) = (size / 2, Pull::Asked, true);
         }

@@ -67,7 +67,7 @@ impl Core {
         assert!(!self.closing || self.posted.len() + self.unexpected.len() == 0, "a closing session still matches");
         for (place, key, &(request, _)) in self.posted.iter() {
             assert!(matches!(self.requests.stage(request), Stage::Posted(at) if at == place), "a receive is misplaced");
-            assert!(key.peer.is_none_or(|peer| !self.has_gone(peer)), "a receive waits for a peer that has gone");
+            assert!(key.peer().is_none_or(|peer| !self.has_gone(peer)), "a receive waits for a peer that has gone");
         }
         for (place, _, arrival) in self.unexpected.iter() {
             tallies[arrival.status.peer.index as usize].hold(arrival);

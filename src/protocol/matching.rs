@@ -5,43 +5,65 @@
 //! chains, and a receive takes the head of one.
 //!
 //! Entries join their chains only when a search has to pass them. So traffic that is received in the order in which it
-//! arrives is never hashed, and each entry is indexed at most once.
+//! arrives is never hashed, and each entry is indexed at most once. A table of a few entries is simply walked.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
 
 use super::Channel;
 
-/// A message's envelope, or a receive's pattern, in which `None` means any.
+/// A message's envelope, or a receive's pattern, which may leave the peer or the tag open.
+///
+/// It is two plain words, so that it passes in registers and is compared and hashed in a few instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Key {
-    pub flow: u32,
-    pub channel: Channel,
-    pub peer: Option<u32>,
-    pub tag: Option<u64>,
+    /// From the top: the flow's 32 bits, the peer's 29, the channel's one, and the family's two.
+    origin: u64,
+    tag: u64,
 }
 
+const ANY_PEER: u64 = 1;
+const ANY_TAG: u64 = 2;
+const COLLECTIVE: u64 = 4;
+const PEER_SHIFT: u32 = 3;
+const PEER_BITS: u64 = u32::MAX as u64 >> PEER_SHIFT << PEER_SHIFT;
+
 impl Key {
+    /// `None` means any. Each peer takes kilobytes of memory, so their numbers stay far below the bits that there are.
     #[inline(always)]
-    pub fn of_message(flow: u32, channel: Channel, peer: u32, tag: u64) -> Key {
-        Key { flow, channel, peer: Some(peer), tag: Some(channel.matched_part(tag)) }
+    pub fn new(flow: u32, channel: Channel, peer: Option<u32>, tag: Option<u64>) -> Key {
+        let peer = peer.map_or(ANY_PEER, |peer| u64::from(peer << PEER_SHIFT));
+        let flags = if tag.is_none() { ANY_TAG } else { 0 } | if channel == Channel::Program { 0 } else { COLLECTIVE };
+        Key { origin: u64::from(flow) << 32 | peer | flags, tag: tag.unwrap_or(0) }
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn of_message(flow: u32, channel: Channel, peer: u32, tag: u64) -> Key {
+        Key::new(flow, channel, Some(peer), Some(channel.matched_part(tag)))
+    }
+
+    pub fn flow(&self) -> u32 {
+        (self.origin >> 32) as u32
+    }
+
+    pub fn peer(&self) -> Option<u32> {
+        (self.origin & ANY_PEER == 0).then_some(self.origin as u32 >> PEER_SHIFT)
+    }
+
+    #[inline(always)]
     fn accepts(&self, message: &Key) -> bool {
-        self.flow == message.flow
-            && self.channel == message.channel
-            && (self.peer.is_none() || self.peer == message.peer)
-            && (self.tag.is_none() || self.tag == message.tag)
+        self == message || (self.family() != 0 && *self == message.widened(self.family()))
     }
 
     fn family(&self) -> usize {
-        usize::from(self.peer.is_none()) | usize::from(self.tag.is_none()) << 1
+        (self.origin & (ANY_PEER | ANY_TAG)) as usize
     }
 
     /// The pattern of `family` that accepts this envelope. Family 0 leaves any key as it is.
     fn widened(&self, family: usize) -> Key {
-        Key { peer: self.peer.filter(|_| family & 1 == 0), tag: self.tag.filter(|_| family & 2 == 0), ..*self }
+        let family = family as u64;
+        let origin = if family & ANY_PEER == 0 { self.origin } else { self.origin & !PEER_BITS };
+        Key { origin: origin | family, tag: if family & ANY_TAG == 0 { self.tag } else { 0 } }
     }
 }
 
@@ -49,6 +71,9 @@ impl Key {
 pub(crate) type Place = u32;
 
 const NIL: Place = Place::MAX;
+
+/// To pass this many entries costs about as much as to index one and take it out again.
+const FEW: usize = 16;
 
 /// The ends of a chain, or an entry's neighbours in one.
 #[derive(Clone, Copy)]
@@ -89,7 +114,7 @@ impl<T, const CHAINS: usize> Table<T, CHAINS> {
         Table { entries: Slab::new(), fresh: EMPTY, chains: FxHashMap::default(), families: [0; 4], next_order: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, key: Key, value: T) -> Place {
         self.next_order += 1;
         let entry = Entry { value, key, order: self.next_order, indexed: false, neighbours: [EMPTY; CHAINS] };
@@ -112,7 +137,7 @@ impl<T, const CHAINS: usize> Table<T, CHAINS> {
         &self.entries[place as usize].value
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, place: Place) -> T {
         if self.entries[place as usize].indexed {
             self.unindex(place);
@@ -199,25 +224,34 @@ impl<T, const CHAINS: usize> Table<T, CHAINS> {
         }
     }
 
-    /// The oldest fresh entry that matches. Those before it are indexed on the way.
-    #[inline]
+    /// The oldest fresh entry that matches. Unless there are few, those before it are indexed on the way.
+    #[inline(always)]
     fn search_fresh(&mut self, matches: impl Fn(&Key) -> bool) -> Option<Place> {
+        let mut place = self.fresh.older;
         loop {
-            let place = self.fresh.older;
-            if matches(&self.entries.get(place as usize)?.key) {
+            let entry = self.entries.get(place as usize)?;
+            if matches(&entry.key) {
                 return Some(place);
             }
-            self.index(place);
+            let next = entry.neighbours[0].newer;
+            if self.len() > FEW {
+                self.index(place);
+            }
+            place = next;
         }
     }
 }
 
 impl<T> Posted<T> {
     /// The oldest receive that accepts a message.
-    #[inline]
+    #[inline(always)]
     pub fn find_receive(&mut self, message: &Key) -> Option<Place> {
-        let indexed = if self.chains.is_empty() { None } else { self.oldest_head(message) };
-        indexed.or_else(|| self.search_fresh(|pattern| pattern.accepts(message)))
+        if !self.chains.is_empty()
+            && let Some(place) = self.oldest_head(*message)
+        {
+            return Some(place);
+        }
+        self.search_fresh(|pattern| pattern.accepts(message))
     }
 
     /// Whether any receive accepts any of `messages`. It looks at them all.
@@ -230,7 +264,7 @@ impl<T> Posted<T> {
     }
 
     #[inline(never)]
-    fn oldest_head(&self, message: &Key) -> Option<Place> {
+    fn oldest_head(&self, message: Key) -> Option<Place> {
         let families = (0..4).filter(|&family| self.families[family] > 0);
         let heads = families.filter_map(|family| Some(self.chains.get(&message.widened(family))?.older));
         heads.min_by_key(|&place| self.entries[place as usize].order)
@@ -271,7 +305,7 @@ mod tests {
             4 => (0..2_u32, channel(), 0..3_u32, 0..3_u64)
                 .prop_map(|(flow, channel, peer, tag)| Step::Arrive(Key::of_message(flow, channel, peer, tag))),
             4 => (0..2_u32, channel(), any(0..3_u32), prop::option::of(0..3_u64))
-                .prop_map(|(flow, channel, peer, tag)| Step::Post(Key { flow, channel, peer, tag })),
+                .prop_map(|(flow, channel, peer, tag)| Step::Post(Key::new(flow, channel, peer, tag))),
             1 => (0..8_usize).prop_map(Step::Cancel),
         ]
     }

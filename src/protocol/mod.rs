@@ -187,12 +187,16 @@ impl Core {
     }
 
     /// Fails if nothing more can be sent to `peer`, or come from it.
-    #[inline]
+    #[inline(always)]
     pub fn check_open(&self, peer: Option<PeerId>) -> Result<()> {
+        if self.closing || peer.is_some_and(|peer| self.has_gone(peer)) { Err(self.why_closed(peer)) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn why_closed(&self, peer: Option<PeerId>) -> Error {
         match peer.and_then(|peer| self.peers[peer as usize].gone.as_ref()) {
-            _ if self.closing => Err(Error::Closed),
-            Some(error) => Err(error.clone()),
-            None => Ok(()),
+            Some(error) if !self.closing => error.clone(),
+            _ => Error::Closed,
         }
     }
 
@@ -201,6 +205,7 @@ impl Core {
         self.check_open(Some(self.peer_id(peer)?))
     }
 
+    #[inline]
     pub fn has_gone(&self, peer: PeerId) -> bool {
         self.peers[peer as usize].gone.is_some()
     }

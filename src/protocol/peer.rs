@@ -10,6 +10,7 @@ use super::ceiling::Ceiling;
 use super::credit::{Account, Allowance};
 use super::forecast::{Sizes, Stopwatch};
 use super::link::Links;
+use super::small::Shortcut;
 use super::stalled::Stalled;
 use super::stream::Stream;
 use super::{Arrival, InboundId, OutboundId};
@@ -25,8 +26,7 @@ pub(super) struct PeerState {
     /// While it has several links: the bytes of payloads that any of them may take, and the payloads that some decline.
     pub unassigned: usize,
     pub declined: Vec<OutboundId>,
-    /// A send may go straight into the lane of its one link.
-    pub inline: bool,
+    pub shortcut: Shortcut,
     pub eager_limit: usize,
     /// Nothing more can be sent; the links are only being read to their ends.
     pub mute: bool,
@@ -70,7 +70,7 @@ impl PeerState {
             quickest: 0,
             unassigned: 0,
             declined: Vec::new(),
-            inline: false,
+            shortcut: Shortcut::None,
             eager_limit: SMALL_MESSAGE,
             mute: false,
             ceiling: Ceiling::default(),

@@ -55,6 +55,12 @@ impl Core {
         !self.posted.is_empty()
     }
 
+    /// How many receives wait for a message.
+    #[inline]
+    pub fn posted(&self) -> usize {
+        self.posted.len()
+    }
+
     #[inline]
     pub fn open_links(&self) -> usize {
         self.open_links

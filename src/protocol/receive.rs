@@ -147,7 +147,7 @@ impl Core {
         channel: Channel,
         head: &mut Reader<'_>,
     ) -> Result<(), Violation> {
-        let Eager { flow: label, seq, tag, len } = head.get().ok_or(MALFORMED)?;
+        let Eager { flow: label, seq, tag, len } = Eager::read(head).ok_or(MALFORMED)?;
         let mut data = head.take(len.into()).ok_or(MALFORMED)?;
         let state = &mut self.peers[peer as usize];
         state.accounts[lane as usize].arrive(data.len())?;
@@ -274,7 +274,7 @@ impl Core {
     }
 
     /// Records a receive's message, and gives how many of its bytes fit.
-    #[inline]
+    #[inline(always)]
     fn accept(&mut self, id: RequestId, status: Status) -> usize {
         let request = self.requests.get(id);
         let capacity = request.layout.len();
@@ -285,7 +285,7 @@ impl Core {
         status.len.min(capacity)
     }
 
-    #[inline]
+    #[inline(always)]
     fn receive_eager(&mut self, id: RequestId, status: Status, data: &mut Reader<'_>) {
         let size = self.accept(id, status);
         // SAFETY: the request is not done, so its buffer is still lent, and no slice is bound for it.
@@ -343,11 +343,11 @@ impl Core {
 
     #[inline]
     fn key_of(&self, pattern: Pattern) -> Key {
-        Key { flow: self.flows[pattern.flow].label, channel: pattern.channel, peer: pattern.peer, tag: pattern.tag }
+        Key::new(self.flows[pattern.flow].label, pattern.channel, pattern.peer, pattern.tag)
     }
 
     /// Posts a receive. What a peer sent before it went can still be received.
-    #[inline]
+    #[inline(always)]
     pub fn post_receive(&mut self, pattern: Pattern, layout: Layout, sink: Sink) -> Result<RequestId> {
         let key = self.key_of(pattern);
         let found = self.unexpected.find_message(&key);

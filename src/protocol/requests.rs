@@ -112,7 +112,7 @@ pub(crate) struct Requests {
 }
 
 impl Requests {
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(
         &mut self,
         flow: FlowId,
@@ -122,18 +122,21 @@ impl Requests {
         grade: Grade,
     ) -> RequestId {
         self.unfinished += 1;
-        self.table.insert(Request {
-            flow,
-            status,
-            layout,
-            stage,
-            error: None,
-            product: None,
-            notify: Notify::Caller,
-            grade,
-            half_free: false,
-            in_queue: false,
-        })
+        self.table.insert_with_key(
+            #[inline(always)]
+            |_| Request {
+                flow,
+                status,
+                layout,
+                stage,
+                error: None,
+                product: None,
+                notify: Notify::Caller,
+                grade,
+                half_free: false,
+                in_queue: false,
+            },
+        )
     }
 
     #[inline]
@@ -221,6 +224,22 @@ impl Requests {
             }
             None => Outcome { result: Err(Error::invalid("the request has been collected already")), product: None },
         }
+    }
+
+    /// As `collect`, if the request is done, and has only a status to give.
+    #[inline(always)]
+    pub fn collect_success(&mut self, id: RequestId) -> Option<Status> {
+        let Request { stage: Stage::Done, error: None, product: None, status, .. } = *self.table.get(id)? else {
+            return None;
+        };
+        self.table.remove(id);
+        Some(status)
+    }
+
+    /// What `collect` would give, if the request is done.
+    pub fn outcome(&self, id: RequestId) -> Option<Result<Status>> {
+        let request = self.table.get(id).filter(|request| matches!(request.stage, Stage::Done))?;
+        Some(request.error.as_deref().cloned().map_or(Ok(request.status), Err))
     }
 
     /// As `collect`, for a caller whose request may be a copy of one that a queue has.
@@ -330,14 +349,14 @@ impl Requests {
 }
 
 impl Core {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new_request(&mut self, flow: FlowId, status: Status, layout: Layout, stage: Stage) -> RequestId {
         self.flows[flow].users += 1;
         self.requests.insert(flow, status, layout, stage, self.flows[flow].grade())
     }
 
     /// Ends a request, with the error that it holds if any. From here on its buffer is the caller's again.
-    #[inline]
+    #[inline(always)]
     pub(super) fn complete(&mut self, id: RequestId) {
         self.requests.completions += 1;
         self.requests.unfinished -= 1;

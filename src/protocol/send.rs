@@ -25,14 +25,22 @@ pub(crate) struct SendOptions {
     pub channel: Channel,
 }
 
+impl SendOptions {
+    /// Whether the message may take a shortcut.
+    #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        self.priority.is_none() && !self.synchronous
+    }
+}
+
 /// A send that has been queued.
 pub(crate) struct Sending {
     pub request: RequestId,
     /// The link and the lane that it will leave by.
     pub via: Via,
     pub lane: Lane,
-    /// It is short and not urgent, so it may wait a little for company.
-    pub can_gather: bool,
+    /// The length of its record, if that is short and not urgent, and so may wait a little for company.
+    pub short: Option<usize>,
 }
 
 /// How an envelope would leave if it left now.
@@ -97,15 +105,16 @@ impl Core {
         let request = self.new_request(flow, status, layout, Stage::Queued { stream, order });
 
         let state = &mut self.peers[peer as usize];
-        let can_gather = !class.is_urgent() && !synchronous && len <= SMALL_MESSAGE;
         state.sends += 1;
         let send = Queued { request: Some(request), flow, order, len, class, priority, synchronous, channel };
-        let Route { link, lane, .. } = state.route_of(&self.flows, stream, &send, &class);
+        let Route { link, lane, eager } = state.route_of(&self.flows, stream, &send, &class);
+        let can_gather = !class.is_urgent() && !synchronous && (len <= SMALL_MESSAGE || !eager);
+        let short = can_gather.then_some(if eager { Eager::OVERHEAD + len } else { Record::MAX_LEN });
         if state.streams[stream as usize].push(send) {
             self.refresh_stream(peer, stream);
             self.refresh_links(peer);
         }
-        Sending { request, via: Via { peer, link }, lane, can_gather }
+        Sending { request, via: Via { peer, link }, lane, short }
     }
 
     /// Brings a stream's job up to date with its head.

@@ -10,6 +10,7 @@ use stratos_strategies::{Job, SMALL_MESSAGE};
 
 use super::link::{Control, Links, MAX_LINKS, Via};
 use super::rail::Way;
+use super::small::Shortcut;
 use super::{Core, OutboundId, PeerId, Time};
 use crate::Event;
 
@@ -99,7 +100,11 @@ impl Core {
         let link = state.links.add(via.link, &self.strategy);
         (link.rail, link.name, link.has_regions) = (Some(rail), self.rails[rail].name, has_regions);
         link.gauge.guess(profile);
-        state.inline = via.link == 0 && profile.inline && !self.closing;
+        state.shortcut = match profile.inline {
+            _ if via.link > 0 || self.closing => Shortcut::None,
+            true => Shortcut::Lane,
+            false => Shortcut::Packet,
+        };
         state.highest = state.highest.max(self.rails[rail].highest);
         self.open_links += 1;
         if via.link == 0 {

@@ -64,6 +64,12 @@ impl Stream {
         self.last_main_packet > link.main_packets
     }
 
+    /// One of its envelopes is in the next packet of the main lane of the link with this number.
+    #[inline]
+    pub fn note_packet(&mut self, link: &LinkState, number: u8) {
+        (self.last_main_packet, self.last_main_link) = (link.main_packets + 1, number);
+    }
+
     #[inline]
     pub fn take_seq(&mut self) -> u32 {
         let seq = self.next_seq;

@@ -251,7 +251,7 @@ impl Core {
             let seq = stream.take_seq();
             stream.pop();
             if lane == Lane::Main {
-                (stream.last_main_packet, stream.last_main_link) = (state.links[link].main_packets + 1, link);
+                stream.note_packet(&state.links[link], link);
             }
             state.allowances[lane as usize].spend(if eager { send.len } else { 0 });
             state.links[link].queues[lane as usize].charge(job, bytes);
@@ -259,7 +259,11 @@ impl Core {
             filling.tight += if tight { bytes } else { 0 };
             let request = send.request.expect("a stream's head is not cancelled");
             if eager {
-                self.add_eager(filling, request, send.channel, label, seq);
+                state.sends -= 1;
+                self.add_eager(filling.packet, request, send.channel, label, seq);
+                if let Some(now) = filling.now {
+                    self.flows[send.flow].pace(Way::Out, send.len, now);
+                }
             } else {
                 self.add_request(filling, request, &send, seq);
             }
@@ -277,8 +281,8 @@ impl Core {
         self.flows.hold_back(flow, Way::Out, job, what, now)
     }
 
-    fn add_eager(&mut self, filling: &mut Filling<'_>, id: RequestId, channel: Channel, label: u32, seq: u32) {
-        let (request, head) = (self.requests.get(id), &mut filling.packet.head);
+    pub(super) fn add_eager(&mut self, packet: &mut Packet, id: RequestId, channel: Channel, label: u32, seq: u32) {
+        let (request, head) = (self.requests.get(id), &mut packet.head);
         let len = request.layout.len();
         head.push(channel as u8);
         head.extend_from_slice(bytemuck::bytes_of(&Eager {
@@ -292,11 +296,7 @@ impl Core {
             head.extend_from_slice(unsafe { std::slice::from_raw_parts(start, len) });
         }
         request.stage = Stage::Flushing;
-        filling.packet.completes.push(id);
-        self.peers[filling.via.peer as usize].sends -= 1;
-        if let Some(now) = filling.now {
-            self.flows[request.flow].pace(Way::Out, len, now);
-        }
+        packet.completes.push(id);
     }
 
     /// The driver has the whole of a packet. Leaves the packet empty.
@@ -316,7 +316,7 @@ impl Core {
         }
     }
 
-    fn take_lane(&mut self, via: Via, lane: Lane) {
+    pub(super) fn take_lane(&mut self, via: Via, lane: Lane) {
         self.peers[via].busy[lane as usize] = true;
         self.busy_lanes += 1;
     }

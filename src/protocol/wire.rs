@@ -89,6 +89,13 @@ pub(crate) struct Eager {
 }
 
 impl Eager {
+    /// Reads it a field at a time, which keeps them in registers.
+    #[inline(always)]
+    pub fn read(head: &mut Reader<'_>) -> Option<Eager> {
+        let mut fields = head.take(size_of::<Eager>())?;
+        Some(Eager { flow: fields.get()?, seq: fields.get()?, tag: fields.get()?, len: fields.get()? })
+    }
+
     /// What the record takes besides the message's bytes.
     pub const OVERHEAD: usize = 1 + size_of::<Eager>();
 }

@@ -46,7 +46,7 @@ pub struct Collective<'g> {
     schedule: Schedule,
 }
 
-#[inline]
+#[inline(always)]
 fn plan<'g>(
     group: &'g Group,
     operation: Option<Operation>,
@@ -102,6 +102,7 @@ impl<'g> Collective<'g> {
     }
 
     /// See [`Group::allreduce`].
+    #[inline(always)]
     pub fn allreduce(group: &'g Group, input: Option<Buffer>, output: Buffer, operation: Operation) -> Result<Self> {
         check_input(&operation, input.as_ref().unwrap_or(&output).len(), output.len())?;
         plan(group, Some(operation), |plan| algorithms::allreduce(plan, input.map(|input| input.0), output.0))

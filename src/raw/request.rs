@@ -6,8 +6,10 @@ use std::time::Duration;
 use slotmap::{Key, KeyData};
 
 use crate::data::Held;
+use crate::engine::Guard;
 use crate::protocol::{Notify, RequestId};
 use crate::sender::Started;
+use crate::shared::Shared;
 use crate::{Events, Flow, Result, Session, Status};
 
 /// Waits until one of the requests is over, and gives the index of the first that is. Gives `None` if there are none.
@@ -52,14 +54,24 @@ impl Request {
     }
 
     /// A number that names the request within its session.
+    #[inline]
     pub fn to_bits(self) -> NonZeroU64 {
         NonZeroU64::new(self.id.data().as_ffi()).expect("a key's version is odd")
+    }
+
+    /// A number that no other request of the session has while this one lasts, for a table of the caller's.
+    ///
+    /// It is at most the greatest number of requests that the session has had at once.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.id.data().as_ffi() as u32 as usize
     }
 
     /// The request that gave these bits.
     ///
     /// # Safety
     /// They come from `to_bits` on a request of this session.
+    #[inline]
     pub unsafe fn from_bits(session: &Session, bits: NonZeroU64) -> Request {
         Request { id: KeyData::from_ffi(bits.get()).into(), session: session.shared.this.session }
     }
@@ -82,6 +94,11 @@ impl Request {
         over
     }
 
+    /// The outcome of a request that is over, which still has to be collected. It makes no progress.
+    pub fn peek(self, session: &Session) -> Option<Result<Status>> {
+        session.shared.lock().core.requests.outcome(self.id(session))
+    }
+
     /// A [`test`](Request::test) and, if the request is over, its [`wait`](Request::wait).
     pub fn try_wait(self, session: &Session) -> Option<Result<Status>> {
         let (mut engine, id) = (session.shared.lock(), self.id(session));
@@ -92,7 +109,31 @@ impl Request {
     /// As [`crate::Request::wait`].
     #[inline]
     pub fn wait(self, session: &Session) -> Result<Status> {
+        self.wait_for_success(session).map_or_else(|| self.wait_in_full(session), Ok)
+    }
+
+    #[cold]
+    fn wait_in_full(self, session: &Session) -> Result<Status> {
         session.shared.finish(&mut session.shared.lock(), self.id(session)).result
+    }
+
+    /// The cheapest way to [`wait`](Request::wait). A request that has failed is left for that to collect.
+    #[inline(always)]
+    pub fn wait_for_success(self, session: &Session) -> Option<Status> {
+        #[inline(never)]
+        fn wait(shared: &Shared, engine: &mut Guard<'_>, id: RequestId) {
+            shared.wait_for(engine, id);
+        }
+        let (mut engine, id) = (session.shared.lock(), self.id(session));
+        let is_quiet = engine.is_at_rest() && engine.core.requests.is_done(id);
+        if !is_quiet {
+            wait(&session.shared, &mut engine, id);
+        }
+        let status = engine.core.requests.collect_success(id);
+        if is_quiet {
+            engine.release_quietly();
+        }
+        status
     }
 
     /// As [`crate::Request::wait_timeout`].

@@ -1,7 +1,8 @@
 //! The small path alone, with every argument in a register.
 
+use super::Request;
 use crate::data::Layout;
-use crate::protocol::{Channel, Pattern, SELF};
+use crate::protocol::{Channel, Pattern, RequestId, SELF, Sink};
 use crate::{Flow, Peer, engine};
 
 /// Sends `len` bytes in a row if they can go straight into the link, and gives whether they have. It never blocks.
@@ -35,4 +36,24 @@ pub unsafe fn try_recv(flow: &Flow, from: &Peer, tag: u64, start: *mut u8, capac
     let pattern = Pattern { flow: flow.id, channel: Channel::Program, peer, tag: Some(tag) };
     // SAFETY: the caller's promise.
     unsafe { engine::try_receive(engine, pattern, &Layout::row(start, capacity)) }.map(|status| status.len)
+}
+
+/// Posts a receive of up to `capacity` bytes in a row. It is the cheapest way to, but may decline as [`try_send`] does.
+///
+/// Then call [`irecv`](super::irecv).
+///
+/// # Safety
+/// See the [module](super).
+#[inline(always)]
+pub unsafe fn try_irecv(flow: &Flow, from: &Peer, tag: u64, start: *mut u8, capacity: usize) -> Option<Request> {
+    #[inline(never)]
+    unsafe fn post(flow: &Flow, from: &Peer, tag: u64, start: *mut u8, capacity: usize) -> Option<RequestId> {
+        let engine = flow.shared.lock();
+        let peer = Some(engine.core.knows(*from).then_some(from.index)?);
+        let pattern = Pattern { flow: flow.id, channel: Channel::Program, peer, tag: Some(tag) };
+        // SAFETY: the caller's promise.
+        unsafe { engine::irecv(engine, pattern, Layout::row(start, capacity), Sink::Buffer) }.ok()
+    }
+    // SAFETY: the caller's promise.
+    unsafe { post(flow, from, tag, start, capacity) }.map(|id| Request::new(flow, id))
 }

@@ -16,6 +16,7 @@ on_every_driver! {
     a_scoped_request_gives_its_borrow_back,
     raw_calls_move_every_kind_of_message,
     raw_requests_can_be_tested_cancelled_and_handed_over,
+    the_cheapest_raw_calls_leave_a_failure_to_be_collected,
     a_synchronous_send_completes_only_once_it_is_matched,
     handles_of_another_session_are_refused,
 }
@@ -161,6 +162,27 @@ fn raw_requests_can_be_tested_cancelled_and_handed_over(job: Job) {
         cancelled.cancel(session);
         assert_eq!(cancelled.wait(session), Err(Error::Cancelled));
         assert_eq!(me.flow.try_probe(peer, Any)?, None);
+        Ok(())
+    });
+}
+
+fn the_cheapest_raw_calls_leave_a_failure_to_be_collected(job: Job) {
+    job.pair(|me, peer| {
+        let (session, mut rooms) = (&me.session, [blank(8), blank(4)]);
+        // SAFETY: the rooms are left alone until both requests have been waited for.
+        let post = |room: &mut Vec<u8>| unsafe { raw::try_irecv(&me.flow, &peer, 0, room.as_mut_ptr(), room.len()) };
+        let [whole, cut] = rooms.each_mut().map(post).map(Option::unwrap);
+        assert!(whole.index() != cut.index() && whole.peek(session).is_none());
+        me.meet();
+
+        (0..2).for_each(|_| send_payload(&me.flow, peer, 0, 8));
+        assert_eq!(cut.wait_for_success(session), None);
+        assert_is!(cut.peek(session), Some(Err(Error::Truncated { .. })));
+        assert_is!(cut.wait(session), Err(Error::Truncated { .. }));
+        assert_eq!(whole.peek(session).unwrap()?.len(), 8);
+        assert_eq!(whole.wait_for_success(session).unwrap().len(), 8);
+        assert_eq!((whole.wait_for_success(session), whole.peek(session)), (None, None));
+        assert_payload(&rooms[0], 0, 8);
         Ok(())
     });
 }

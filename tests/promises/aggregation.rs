@@ -119,6 +119,21 @@ fn sends_just_after_a_write_gather_until_the_next_test() {
 
 #[test]
 #[timeout(120_000)]
+fn the_requests_of_large_messages_gather_too() {
+    let rig = gathering();
+    let route = rig.route(0, 1, Qos::fifo());
+    route.transfer(8);
+    assert_eq!(rig.frames_from(0).len(), 1);
+
+    route.burst(9, 64 * KIB);
+    let mut last = route.send(64 * KIB);
+    assert_eq!(rig.frames_from(0).len(), 0);
+    assert!(!last.test());
+    assert_eq!(rig.frames_from(0).len(), 1);
+}
+
+#[test]
+#[timeout(120_000)]
 fn gathered_messages_leave_once_they_fill_a_packet() {
     let rig = gathering();
     let _last = rig.route(0, 1, Qos::fifo()).burst(60, KIB);

@@ -60,6 +60,9 @@ const QUIET_AFTER: u32 = 256;
 const QUIET_STRIDE: u32 = 32;
 const QUIET_STRIDE_ON_A_CARD: u32 = 4;
 
+/// While traffic keeps to one lane, a spinning caller looks at the other at one poll in this many.
+const BOTH_LANES_EVERY: u32 = 4;
+
 /// The `ofi` driver.
 pub struct Ofi {
     hub: Arc<Mutex<Hub>>,
@@ -74,6 +77,10 @@ pub struct Ofi {
     epoll: Arc<Epoll>,
     has_links: bool,
     empty_polls: u32,
+    polls: u32,
+    /// The last lane that had anything, and the same if it had twice in a row.
+    last_lane: Option<Lane>,
+    likely_lane: Option<Lane>,
     quiet_stride: u32,
 }
 
@@ -124,6 +131,9 @@ impl Ofi {
             epoll,
             has_links: false,
             empty_polls: 0,
+            polls: 0,
+            last_lane: None,
+            likely_lane: None,
         })
     }
 
@@ -180,7 +190,15 @@ impl Ofi {
     #[inline(never)]
     fn poll_fabric(&mut self, effort: Effort, events: &mut Events) {
         let hub = &mut *self.hub.lock();
-        let is_quiet = !hub.poll_ports();
+        self.polls = self.polls.wrapping_add(1);
+        let is_hasty = effort == Effort::Spin && self.empty_polls < QUIET_AFTER && hub.shared.attended.is_empty();
+        let likely = self.likely_lane.as_slice();
+        let is_narrow = is_hasty && !likely.is_empty() && !self.polls.is_multiple_of(BOTH_LANES_EVERY);
+        let found = hub.poll_ports(if is_narrow { likely } else { &Lane::BOTH });
+        if found.is_some() {
+            self.likely_lane = found.filter(|_| std::mem::replace(&mut self.last_lane, found) == found);
+        }
+        let is_quiet = found.is_none();
         if !is_quiet || !hub.shared.attended.is_empty() {
             let (now, first, mut opened) = ((effort == Effort::All).then(Instant::now), events.links.len(), Vec::new());
             hub.tend(&Round { now, is_quiet, peer_timeout: self.peer_timeout }, &mut opened, events);

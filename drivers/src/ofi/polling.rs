@@ -27,12 +27,12 @@ pub(super) struct Round {
 }
 
 impl Hub {
-    /// Gives whether there was anything.
-    pub(super) fn poll_ports(&mut self) -> bool {
-        let mut found = false;
-        for lane in Lane::BOTH {
+    /// Gives the last of these lanes on which there was anything.
+    pub(super) fn poll_ports(&mut self, lanes: &[Lane]) -> Option<Lane> {
+        let mut found = None;
+        for &lane in lanes {
             for card in 0..self.shared.ports.len() {
-                found |= self.poll_port(card, lane);
+                found = self.poll_port(card, lane).then_some(lane).or(found);
             }
         }
         found

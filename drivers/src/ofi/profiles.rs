@@ -16,6 +16,7 @@ const CARD: Profile = Profile {
     bandwidth: 5e9,
     round_trip: 20_000,
     gather: 0,
+    copies_alone: false,
     // A region costs a registration at each end, and frames cost four copies.
     regions_from: 64 * 1024,
     region_slice: 1024 * 1024,
@@ -34,9 +35,12 @@ const SOCKETS: Profile = Profile {
 
 const ONE_HOST: Profile = Profile {
     cpu_bound: true,
-    tight_slice: 64 * 1024..=64 * 1024,
-    window: 256 * 1024..=256 * 1024,
+    // As for `tcp` on one host.
+    tight_slice: 63 * 1024..=63 * 1024,
+    window: 16 * 63 * 1024..=16 * 63 * 1024,
     bandwidth: 1e9,
+    // Each costs an acknowledgement and a record, both of which go through the kernel.
+    region_slice: 4 * 1024 * 1024,
     ..SOCKETS
 };
 

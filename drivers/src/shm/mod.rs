@@ -39,7 +39,8 @@ const PROFILE: Profile = Profile {
     rail: 0,
     cpu_bound: true,
     inline: true,
-    eager_limit: 16 * 1024,
+    // A rendezvous costs as much as copying this much through the ring.
+    eager_limit: 32 * 1024,
     // An eighth of the ring: the two copies overlap, and each record is still worth its overhead.
     loose_slice: 32 * 1024,
     // Under 2 µs of copying, which is what an urgent message waits for at each end.
@@ -48,8 +49,9 @@ const PROFILE: Profile = Profile {
     bandwidth: 2e9,
     round_trip: 10_000,
     gather: 0,
+    copies_alone: true,
     // A cross-process copy costs a system call and the pinning of its pages before it moves a byte.
-    regions_from: 64 * 1024,
+    regions_from: 192 * 1024,
     region_slice: 256 * 1024,
 };
 

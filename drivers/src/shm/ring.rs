@@ -9,7 +9,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::copy::{stream_in, stream_out};
+use super::copy::{Stores, copy_out, prepare_to_write};
 use super::mapping::Mapping;
 use super::sync::AtomicU64;
 use crate::system::invalid;
@@ -20,6 +20,10 @@ const WORD: usize = 8;
 
 /// The consumer returns room once this fraction of the ring is free. Trades cache lines crossed against room unused.
 const RETURNS_PER_LAP: u64 = 8;
+
+/// A short record's writer asks for the line this far on, where the reader is not polling. The fence after each record
+/// would otherwise wait for its line to come back from the reader's cache.
+const WRITE_AHEAD: u64 = 4 * LINE as u64;
 
 /// The first word of a record. A record with no head means "go on at the start of the ring".
 #[derive(Clone, Copy)]
@@ -150,11 +154,12 @@ pub(crate) struct Producer {
     reserved: Option<Header>,
     /// From this position on, every line starts with the header of a record of the lap before, or with zeros.
     clean_from: u64,
+    stores: Stores,
 }
 
 impl Producer {
     pub fn new(ring: Ring) -> Producer {
-        Producer { ring, position: 0, consumed: 0, reserved: None, clean_from: 0 }
+        Producer { ring, position: 0, consumed: 0, reserved: None, clean_from: 0, stores: Stores::default() }
     }
 
     /// Makes room for a record, or gives the consumer's index that has to change first.
@@ -185,6 +190,7 @@ impl Producer {
         // SAFETY: a line never crosses the ring's end, and this one is in room that the consumer has returned.
         unsafe { self.ring.record(self.position).add(WORD).cast::<ShortHead>().write(*head) };
         self.publish(Header::new(0, len, 0), LINE as u64);
+        prepare_to_write(self.ring.record(self.position + WRITE_AHEAD));
         Ok(())
     }
 
@@ -217,7 +223,7 @@ impl Producer {
         if !payload.is_empty() {
             let start = self.ring.record(self.position).wrapping_add(header.payload_offset());
             // SAFETY: `reserve` made room for this many bytes at this offset, which starts a line.
-            unsafe { stream_in(payload.as_ptr(), start, payload.len()) };
+            unsafe { self.stores.copy_in(payload.as_ptr(), start, payload.len()) };
         }
         self.publish(header, header.record_len() as u64);
     }
@@ -325,7 +331,7 @@ impl Consumer {
         let (offset, left) = self.payload;
         assert!(into.len() <= left && (offset + left) as u64 <= self.ring.size);
         // SAFETY: just checked.
-        unsafe { stream_out(self.ring.data.as_ptr().add(offset), into.as_mut_ptr(), into.len()) };
+        unsafe { copy_out(self.ring.data.as_ptr().add(offset), into.as_mut_ptr(), into.len()) };
         self.payload = (offset + into.len(), left - into.len());
     }
 

@@ -103,6 +103,7 @@ impl Model {
             bandwidth: if self.measured { 1e8 } else { self.wires[rail].bandwidth as f64 },
             round_trip: 4 * self.wires[rail].latency,
             gather: self.gather,
+            copies_alone: self.cpu_bound,
             regions_from: 32 * KIB,
             region_slice: 64 * KIB,
         }

@@ -5,6 +5,7 @@ use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
 use rustix::event::epoll::EventFlags;
+use rustix::net::{RecvFlags, SendFlags};
 use socket2::Socket;
 
 use crate::fork::Private;
@@ -60,12 +61,17 @@ impl Sender for TcpSender {
     }
 
     fn commit(&mut self, payload: &[u8]) -> io::Result<bool> {
-        let mut parts = [IoSlice::new(&self.head), IoSlice::new(payload)];
-        let mut parts = &mut parts[..];
-        IoSlice::advance_slices(&mut parts, self.written);
-        // Slices are sized for the link, so the kernel is kept from joining those that wait into longer packets.
-        let flags = libc::MSG_NOSIGNAL | if payload.is_empty() { 0 } else { libc::MSG_EOR };
-        match self.connection.socket.send_vectored_with_flags(parts, flags) {
+        let socket = &self.connection.socket;
+        let sent = if payload.is_empty() {
+            let flags = SendFlags::NOSIGNAL;
+            rustix::net::send(socket, &self.head[self.written..], flags).map_err(io::Error::from)
+        } else {
+            let mut parts = &mut [IoSlice::new(&self.head), IoSlice::new(payload)][..];
+            IoSlice::advance_slices(&mut parts, self.written);
+            // Slices are sized for the link, so the kernel is kept from joining those that wait into longer packets.
+            socket.send_vectored_with_flags(parts, libc::MSG_NOSIGNAL | libc::MSG_EOR)
+        };
+        match sent {
             Ok(count) => self.written += count,
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
             Err(error) => return Err(error),
@@ -92,13 +98,16 @@ pub(super) struct TcpReceiver {
     start: usize,
     end: usize,
     payload_left: usize,
+    /// The last frame's prefix and head. The next is likely to be as long, and is then read in one call.
+    last_len: usize,
     /// The last read came up short, so the next would most likely find nothing; the next poll will tell.
     drained: bool,
 }
 
 impl TcpReceiver {
     pub fn new(connection: Arc<Connection>, lane: Lane) -> TcpReceiver {
-        TcpReceiver { connection, lane, buffer: Vec::new(), start: 0, end: 0, payload_left: 0, drained: false }
+        let buffer = Vec::new();
+        TcpReceiver { connection, lane, buffer, start: 0, end: 0, payload_left: 0, last_len: 0, drained: false }
     }
 
     /// Reads into `first`, and then up to `more` bytes onto the end of the buffer. Gives the bytes read in all.
@@ -109,9 +118,12 @@ impl TcpReceiver {
         self.buffer.copy_within(self.start..self.end, 0);
         (self.start, self.end) = (0, self.end - self.start);
         self.buffer.resize(self.buffer.len().max(self.end + more), 0);
-        let direct = first.len();
-        let mut parts = [IoSliceMut::new(first), IoSliceMut::new(&mut self.buffer[self.end..][..more])];
-        let error = match rustix::io::readv(&self.connection.socket, &mut parts) {
+        let (direct, socket, rest) = (first.len(), &self.connection.socket, &mut self.buffer[self.end..][..more]);
+        let read = match direct {
+            0 => rustix::net::recv(socket, rest, RecvFlags::empty()).map(|(count, _)| count),
+            _ => rustix::io::readv(socket, &mut [IoSliceMut::new(first), IoSliceMut::new(rest)]),
+        };
+        let error = match read {
             Ok(0) => hung_up(),
             Ok(count) => {
                 self.drained = count < direct + more;
@@ -142,11 +154,12 @@ impl Receiver for TcpReceiver {
                 if held.len() >= needed {
                     let head = &self.buffer[self.start + PREFIX..self.start + needed];
                     self.start += needed;
-                    self.payload_left = payload;
+                    (self.payload_left, self.last_len) = (payload, needed);
                     return Ok(Some(Frame { head: head.into(), payload }));
                 }
             }
-            if self.read(&mut [], (needed - held.len() + PEEK_AHEAD).max(READ_AHEAD))? == 0 {
+            let wanted = needed.max(self.last_len) - held.len() + PEEK_AHEAD;
+            if self.read(&mut [], wanted.max(READ_AHEAD))? == 0 {
                 return Ok(None);
             }
         }
@@ -166,6 +179,10 @@ impl Receiver for TcpReceiver {
 
     fn holds_more(&self) -> bool {
         self.start < self.end
+    }
+
+    fn needs_no_poll(&self) -> bool {
+        true
     }
 
     fn has_unreported(&self) -> bool {

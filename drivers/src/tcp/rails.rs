@@ -20,6 +20,7 @@ const NETWORK: Profile = Profile {
     round_trip: 100_000,
     // A few times the cost of a write.
     gather: 20_000,
+    copies_alone: false,
     regions_from: usize::MAX,
     region_slice: 0,
 };
@@ -27,8 +28,10 @@ const NETWORK: Profile = Profile {
 /// On one host, where a system call costs as much as copying tens of kilobytes.
 const LOOPBACK: Profile = Profile {
     cpu_bound: true,
-    tight_slice: 64 * 1024..=64 * 1024,
-    window: 256 * 1024..=256 * 1024,
+    // With its head, a slice fits one of loopback's packets of 64 KiB.
+    tight_slice: 63 * 1024..=63 * 1024,
+    // Each quarter of it costs a write for the grant. Urgent messages over 8 KiB may wait behind all of it.
+    window: 16 * 63 * 1024..=16 * 63 * 1024,
     bandwidth: 1e9,
     ..NETWORK
 };

@@ -9,6 +9,7 @@ use crate::collective::schedule::Row;
 use crate::data::Layout;
 
 /// A reduction's input and the room for its result, each in a row. They are the same row if it is done in place.
+#[inline(always)]
 pub(super) fn rows(plan: &mut Plan<'_>, input: Option<Layout>, output: &Layout) -> (Row, Row) {
     match input {
         Some(input) => (readable(plan, input), Row::of(output).unwrap_or_else(|| plan.scratch(output.len()))),
@@ -19,6 +20,7 @@ pub(super) fn rows(plan: &mut Plan<'_>, input: Option<Layout>, output: &Layout) 
     }
 }
 
+#[inline(always)]
 fn readable(plan: &mut Plan<'_>, data: Layout) -> Row {
     let row = Row::of(&data).unwrap_or_else(|| plan.scratch(data.len()));
     plan.copy(data, row);
@@ -39,6 +41,7 @@ impl Partial {
     }
 
     /// Receives the partial of the members that `member` stands for, waits for the round, and takes that in.
+    #[inline(always)]
     pub fn absorb(&mut self, plan: &mut Plan<'_>, member: usize) {
         let (is_lower, len) = (member < plan.me, self.home.len);
         let is_input = self.value != self.home && Some(self.value) != self.spare;
