@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::table::FIRST_FREE;
-pub use super::table::{RESERVED, Table};
+pub use super::table::{BEYOND, RESERVED, Table};
 use crate::prelude::*;
 
 /// A kind of object that handles name.

@@ -12,6 +12,9 @@ const SIDE: usize = 1 << 14;
 pub const RESERVED: usize = 0x1000;
 pub const FIRST_FREE: usize = RESERVED + 1;
 
+/// No table has a number from here on, though there is room for more in an `int`.
+pub const BEYOND: usize = SIDE * SIDE;
+
 pub struct Table<T> {
     /// The first chunk is all that most programs use, so it is found with one load less.
     first: [AtomicPtr<T>; SIDE],
@@ -46,7 +49,7 @@ impl<T> Table<T> {
     pub fn take_number(&self) -> usize {
         let (taken, returned) = &mut *self.numbers.lock();
         returned.pop().unwrap_or_else(|| {
-            assert!(FIRST_FREE + *taken < SIDE * SIDE, "the program holds too many handles of one kind");
+            assert!(FIRST_FREE + *taken < BEYOND, "the program holds too many handles of one kind");
             *taken += 1;
             FIRST_FREE + *taken - 1
         })

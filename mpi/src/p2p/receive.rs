@@ -54,10 +54,14 @@ impl Incoming {
     }
 
     #[inline(always)]
-    pub fn start(self, comm: &Comm) -> Result<Activity> {
-        let Some(Pattern { from, tag }) = self.pattern else { return Ok(Activity::from_nobody()) };
+    fn post(self, comm: &Comm) -> Result<Option<raw::Request>> {
+        let Some(Pattern { from, tag }) = self.pattern else { return Ok(None) };
         // SAFETY: see the module above.
-        Ok(Activity::transfers(Some(unsafe { raw::irecv(comm.flow()?, from, tag, self.buffer) }?), None))
+        Ok(Some(unsafe { raw::irecv(comm.flow()?, from, tag, self.buffer) }?))
+    }
+
+    pub fn start(self, comm: &Comm) -> Result<Activity> {
+        Ok(self.post(comm)?.map_or_else(Activity::from_nobody, |receive| Activity::transfers(Some(receive), None)))
     }
 
     pub fn receive(self, comm: &Comm, status: StatusOut) -> Result<()> {
@@ -70,6 +74,7 @@ impl Incoming {
     }
 }
 
+#[inline]
 pub fn status_of(comm: &Comm, message: stratos::Status) -> Status {
     Status { source: comm.rank_of(message.peer()), tag: message.tag() as c_int, bytes: message.len(), ..Status::EMPTY }
 }
@@ -112,8 +117,11 @@ pub fn irecv(
 ) -> Result<()> {
     request.set(Handle::NULL);
     let comm = comm.get()?;
-    let activity = Incoming::new(&comm, buf, count, datatype, source, tag)?.start(&comm)?;
-    request::give(request, comm, activity)
+    match Incoming::new(&comm, buf, count, datatype, source, tag)?.post(&comm)? {
+        Some(receive) => request::plain::give(request, comm, receive, true),
+        None => request::give(request, comm, Activity::from_nobody())?,
+    }
+    Ok(())
 }
 
 pub fn recv_init(

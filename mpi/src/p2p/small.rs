@@ -7,7 +7,7 @@ use stratos::raw;
 use crate::comm::Comm;
 use crate::datatype::{Datatype, plain_len};
 use crate::prelude::*;
-use crate::request::{Request, SENT};
+use crate::request::{Request, SENT, plain};
 use crate::status::{Status, StatusOut};
 
 #[inline(always)]
@@ -59,5 +59,23 @@ pub fn recv(
         unsafe { raw::try_recv(flow, from, wanted, buf.0, capacity) }
     })?;
     Status::deliver_len(bytes, status);
+    Some(())
+}
+
+#[inline(always)]
+pub fn irecv(
+    buf: Memory,
+    count: impl Integer,
+    datatype: Handle<Datatype>,
+    source: c_int,
+    tag: c_int,
+    comm: Handle<Comm>,
+    request: Out<Request>,
+) -> Option<()> {
+    let (capacity, tag, comm) = (plain_len(buf, count, datatype)?, u64::try_from(tag).ok()?, comm.get().ok()?);
+    let (flow, from) = comm.route(source)?;
+    // SAFETY: see the module above.
+    let receive = unsafe { raw::try_irecv(flow, from, tag, buf.0, capacity) }?;
+    plain::give(request, comm, receive, true);
     Some(())
 }

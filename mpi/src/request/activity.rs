@@ -27,6 +27,25 @@ impl Default for Report {
 }
 
 impl Report {
+    /// Of one receive, or of any other part. To be cancelled is no error.
+    #[inline(always)]
+    pub fn of(comm: &Comm, is_receive: bool, result: stratos::Result<stratos::Status>) -> Report {
+        match result {
+            Ok(message) if is_receive => Report { status: receive::status_of(comm, message), result: Ok(()) },
+            Ok(_) => Report::default(),
+            Err(error) => Report::of_error(comm, is_receive, error),
+        }
+    }
+
+    #[cold]
+    fn of_error(comm: &Comm, is_receive: bool, error: stratos::Error) -> Report {
+        match error {
+            stratos::Error::Cancelled => Report { status: Status { cancelled: 1, ..Status::EMPTY }, result: Ok(()) },
+            error if is_receive => receive::report(comm, Err(error)),
+            error => Report { status: Status::EMPTY, result: Err(error.into()) },
+        }
+    }
+
     #[inline]
     pub fn deliver(self, status: StatusOut) -> Result<()> {
         self.status.deliver(status);
@@ -120,18 +139,10 @@ impl Activity {
         if !is_receive {
             self.others.pop();
         }
-        let result = match result {
-            Err(stratos::Error::Cancelled) => {
-                self.report.status.cancelled = 1;
-                Ok(())
-            }
-            result if is_receive => {
-                let report = receive::report(comm, result);
-                self.report.status = report.status;
-                report.result
-            }
-            result => result.map(drop).map_err(Error::from),
-        };
+        let Report { status, result } = Report::of(comm, is_receive, result);
+        let so_far = self.report.status;
+        let cancelled = so_far.cancelled | status.cancelled;
+        self.report.status = Status { cancelled, ..if is_receive { status } else { so_far } };
         self.report.result = std::mem::replace(&mut self.report.result, Ok(())).and(result);
         self.pending()
     }

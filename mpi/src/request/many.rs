@@ -3,7 +3,7 @@
 use stratos::raw;
 
 use super::single::deliver_empty;
-use super::{Effort, Report, Request, State};
+use super::{Effort, Report, Request, State, succeed};
 use crate::lifetime;
 use crate::prelude::*;
 use crate::status::{Status, StatusOut};
@@ -22,6 +22,8 @@ struct List<'a> {
     call: Call,
     places: &'a [Cell<Handle<Request>>],
     states: Vec<State>,
+    /// So many at the front have been completed by this call, and have their statuses.
+    succeeded: usize,
 }
 
 impl<'a> List<'a> {
@@ -34,7 +36,7 @@ impl<'a> List<'a> {
         if call != Call::Wait {
             lifetime::session()?.progress();
         }
-        Ok(List { call, places, states })
+        Ok(List { call, places, states, succeeded: 0 })
     }
 
     fn active(&self) -> impl Iterator<Item = (usize, &State)> {
@@ -71,7 +73,7 @@ impl<'a> List<'a> {
     /// Finishes these, which are over. If any has failed, all their statuses get their errors.
     fn finish_all(&self, indices: impl ExactSizeIterator<Item = usize>, statuses: &[Cell<Status>]) -> Result<()> {
         let (count, mut failures) = (indices.len(), Vec::new());
-        for (place, index) in indices.enumerate() {
+        for (place, index) in indices.enumerate().skip(self.succeeded) {
             if self.states[index].is_idle() {
                 deliver_empty(statuses.get(place));
             } else if let Err(error) = self.finish(index).deliver(statuses.get(place)) {
@@ -161,7 +163,13 @@ pub fn request_get_status_any(
 }
 
 pub fn waitall(count: c_int, requests: Requests, statuses: Array<Status>) -> Result<()> {
-    all(List::new(Call::Wait, count, requests)?, &Cell::new(0), statuses)
+    let places = requests.cells(count.count()?)?;
+    let room = room(statuses, places.len())?;
+    let succeeded = places.iter().zip(0..).take_while(|&(place, index)| succeed(place, room.get(index))).count();
+    if succeeded == places.len() {
+        return Ok(());
+    }
+    all(List { succeeded, ..List::new(Call::Wait, count, requests)? }, &Cell::new(0), statuses)
 }
 
 pub fn testall(count: c_int, requests: Requests, flag: &Cell<c_int>, statuses: Array<Status>) -> Result<()> {

@@ -3,6 +3,7 @@
 mod activity;
 pub mod generalized;
 pub mod many;
+pub mod plain;
 pub mod single;
 
 use parking_lot::Mutex;
@@ -10,10 +11,12 @@ use stratos::raw;
 
 pub use self::activity::{Activity, Report};
 use self::generalized::Generalized;
+use self::plain::Plain;
 use crate::boundary::handle::RESERVED;
 use crate::comm::Comm;
 use crate::lifetime;
 use crate::prelude::*;
+use crate::status::StatusOut;
 
 pub struct Request {
     comm: Ref<Comm>,
@@ -46,19 +49,17 @@ enum Effort {
 
 /// Gives the program a request for what has been started.
 pub fn give(place: Out<Request>, comm: Ref<Comm>, activity: Activity) -> Result<()> {
-    create(place, Request { comm, kind: Kind::Once, activity: Mutex::new(Some(activity)) })
+    create(place, Request::once(comm, activity))
 }
 
 /// As `give`, for a send that may be over already.
 #[inline]
 pub fn give_send(place: Out<Request>, comm: Ref<Comm>, send: Option<raw::Request>) -> Result<()> {
     match send {
-        Some(send) => give(place, comm, Activity::transfers(None, Some(send))),
-        None => {
-            place.set(SENT);
-            Ok(())
-        }
+        Some(send) => plain::give(place, comm, send, false),
+        None => place.set(SENT),
     }
+    Ok(())
 }
 
 pub fn give_persistent(
@@ -74,15 +75,20 @@ enum State {
     /// It is null, or inactive.
     Idle,
     Sent,
+    Plain(Plain),
     Active(Ref<Request>),
 }
 
 impl State {
-    #[inline]
+    #[inline(always)]
     fn of(handle: Handle<Request>) -> Result<State> {
         if handle.0 == SENT.0 {
             return Ok(State::Sent);
         }
+        Plain::of(handle).map_or_else(|| State::of_object(handle), |plain| Ok(State::Plain(plain)))
+    }
+
+    fn of_object(handle: Handle<Request>) -> Result<State> {
         let active = handle.get_optional()?.filter(|request| request.is_active());
         Ok(active.map_or(State::Idle, State::Active))
     }
@@ -93,14 +99,25 @@ impl State {
 
     /// One of its parts that is not known to be over.
     fn pending(&self) -> Option<raw::Request> {
-        let State::Active(request) = self else { return None };
-        request.activity.lock().as_ref()?.pending()
+        match self {
+            State::Plain(plain) => Some(plain.request),
+            State::Active(request) => request.activity.lock().as_ref()?.pending(),
+            State::Idle | State::Sent => None,
+        }
     }
 
-    /// Gives whether it is over.
-    #[inline]
+    /// Gives whether it is over. The wait for a plain one is left to `complete`.
+    #[inline(always)]
     fn advance(&self, effort: Effort) -> Result<bool> {
-        let State::Active(request) = self else { return Ok(true) };
+        match (self, effort) {
+            (State::Plain(plain), Effort::Look) => Ok(plain.request.is_over(lifetime::session()?)),
+            (State::Plain(plain), Effort::Test) => Ok(plain.request.test(lifetime::session()?)),
+            (State::Active(request), _) => self.advance_parts(request, effort),
+            _ => Ok(true),
+        }
+    }
+
+    fn advance_parts(&self, request: &Request, effort: Effort) -> Result<bool> {
         let (session, mut pending) = (lifetime::session()?, self.pending());
         while let Some(part) = pending {
             let result = match effort {
@@ -117,7 +134,11 @@ impl State {
 
     /// How it has ended. It stays as it is.
     fn report(&self) -> Report {
-        let State::Active(request) = self else { return Report::default() };
+        let request = match self {
+            State::Idle | State::Sent => return Report::default(),
+            State::Plain(plain) => return plain.report(),
+            State::Active(request) => request,
+        };
         let mut report = request.activity.lock().as_mut().map(Activity::conclude).unwrap_or_default();
         if let Kind::Generalized(generalized) = &request.kind {
             report = generalized.query();
@@ -126,16 +147,20 @@ impl State {
     }
 
     /// How it has ended. It becomes inactive and, unless it is persistent, is freed.
-    #[inline]
+    #[inline(always)]
     fn complete(&self, place: Out<Request>) -> Report {
-        let request = match self {
-            State::Idle => return Report::default(),
+        match self {
+            State::Idle => Report::default(),
             State::Sent => {
                 place.set(Handle::NULL);
-                return Report::default();
+                Report::default()
             }
-            State::Active(request) => request,
-        };
+            State::Plain(plain) => plain.complete(place),
+            State::Active(request) => State::complete_object(request, place),
+        }
+    }
+
+    fn complete_object(request: &Ref<Request>, place: Out<Request>) -> Report {
         let activity = request.activity.lock().take();
         let mut report = activity.map(|mut activity| activity.conclude()).unwrap_or_default();
         if let Kind::Generalized(generalized) = &request.kind {
@@ -149,9 +174,22 @@ impl State {
 }
 
 impl Request {
+    fn once(comm: Ref<Comm>, activity: Activity) -> Request {
+        Request { comm, kind: Kind::Once, activity: Mutex::new(Some(activity)) }
+    }
+
     fn is_active(&self) -> bool {
         !matches!(self.kind, Kind::Persistent(_)) || self.activity.lock().is_some()
     }
+}
+
+/// The shortcut of a wait: gives true if the request needed no object, and has ended well and been freed.
+#[inline(always)]
+fn succeed(place: Out<Request>, status: StatusOut) -> bool {
+    if place.get().0 == SENT.0 {
+        return State::Sent.complete(place).deliver(status).is_ok();
+    }
+    Plain::of(place.get()).is_some_and(|plain| plain.succeed(place, status))
 }
 
 fn free(request: &Ref<Request>, place: Out<Request>) -> Result<()> {

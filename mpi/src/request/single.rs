@@ -1,6 +1,6 @@
 //! Calls on one request.
 
-use super::{Effort, Kind, Request, SENT, State};
+use super::{Effort, Kind, Plain, Request, SENT, State, succeed};
 use crate::lifetime;
 use crate::prelude::*;
 use crate::status::{Status, StatusOut};
@@ -22,10 +22,17 @@ fn complete(place: Out<Request>, effort: Effort, flag: &Cell<c_int>, status: Sta
 }
 
 pub fn wait(request: Out<Request>, status: StatusOut) -> Result<()> {
-    complete(request, Effort::Wait, &Cell::new(0), status)
+    if succeed(request, status) { Ok(()) } else { complete(request, Effort::Wait, &Cell::new(0), status) }
 }
 
 pub fn test(request: Out<Request>, flag: &Cell<c_int>, status: StatusOut) -> Result<()> {
+    if let Some(plain) = Plain::of(request.get()) {
+        let is_over = plain.request.test(lifetime::session()?);
+        flag.set(is_over.into());
+        if !is_over || plain.succeed(request, status) {
+            return Ok(());
+        }
+    }
     complete(request, Effort::Test, flag, status)
 }
 
@@ -41,7 +48,7 @@ pub fn request_get_status(request: Handle<Request>, flag: &Cell<c_int>, status: 
 
 pub fn start(place: Out<Request>) -> Result<()> {
     const PROBLEM: &str = "only a persistent request that is inactive can be started";
-    ensure!(place.get().0 != SENT.0, MPI_ERR_REQUEST, "{PROBLEM}");
+    ensure!(place.get().0 != SENT.0 && Plain::of(place.get()).is_none(), MPI_ERR_REQUEST, "{PROBLEM}");
     let request = place.get().get()?;
     let started = match &request.kind {
         Kind::Persistent(start) if !request.is_active() => start(&request.comm),
@@ -60,6 +67,7 @@ pub fn cancel(place: Out<Request>) -> Result<()> {
     let request = match State::of(place.get())? {
         State::Active(request) => request,
         State::Sent => return Ok(()),
+        State::Plain(plain) => return lifetime::session().map(|session| plain.request.cancel(session)),
         State::Idle => fail!(MPI_ERR_REQUEST, "the request is null or inactive"),
     };
     if let Kind::Generalized(generalized) = &request.kind {
@@ -75,6 +83,8 @@ pub fn request_free(place: Out<Request>) -> Result<()> {
     if place.get().0 == SENT.0 {
         place.set(Handle::NULL);
         return Ok(());
+    } else if let Some(plain) = Plain::of(place.get()) {
+        return plain.free(place);
     }
     let request = place.get().get()?;
     let activity = request.activity.lock().take();

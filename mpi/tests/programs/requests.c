@@ -224,6 +224,31 @@ static void the_error_of_a_callback_is_that_of_the_wait(void) {
     CHECK_CLASS(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_OTHER);
 }
 
+/* There are more than need no object of the library's. */
+static void any_number_of_receives_can_wait_at_once(void) {
+    enum { MANY = 66000 };
+    static MPI_Request receives[MANY];
+    for (int i = 0; i < MANY; i++) MPI_Irecv(&in[i], 1, MPI_INT, previous, 0, WORLD, &receives[i]);
+    MPI_Barrier(WORLD);
+    fill(out, MANY, rank);
+    for (int i = 0; i < MANY; i++) MPI_Send(&out[i], 1, MPI_INT, next, 0, WORLD);
+    MPI_Waitall(MANY, receives, MPI_STATUSES_IGNORE);
+    CHECK_NUMBERS(in, MANY, previous);
+    CHECK(receives[0] == MPI_REQUEST_NULL && receives[MANY - 1] == MPI_REQUEST_NULL);
+}
+
+static void a_copy_of_a_completed_request_is_refused(void) {
+    return_errors();
+    MPI_Request receive, copy;
+    OK(MPI_Irecv(in, 1, MPI_INT, previous, 0, WORLD, &receive));
+    copy = receive;
+    OK(MPI_Send(&rank, 1, MPI_INT, next, 0, WORLD));
+    OK(MPI_Wait(&receive, MPI_STATUS_IGNORE));
+    CHECK_CLASS(MPI_Wait(&copy, MPI_STATUS_IGNORE), MPI_ERR_REQUEST);
+    CHECK_CLASS(MPI_Cancel(&copy), MPI_ERR_REQUEST);
+    CHECK_CLASS(MPI_Request_free(&copy), MPI_ERR_REQUEST);
+}
+
 int main(int argc, char **argv) {
     start(argc, argv);
     RUN(a_cancelled_receive_leaves_the_message_to_the_next);
@@ -239,5 +264,7 @@ int main(int argc, char **argv) {
     RUN(a_generalized_request_is_freed_by_the_later_of_free_and_complete);
     RUN(a_status_can_be_written_and_read);
     RUN(the_error_of_a_callback_is_that_of_the_wait);
+    RUN(any_number_of_receives_can_wait_at_once);
+    RUN(a_copy_of_a_completed_request_is_refused);
     return finish();
 }
