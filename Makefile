@@ -1,5 +1,6 @@
 # make install [PREFIX=DIR] [DESTDIR=DIR]      see docs/install.md
 # make test, make test-interop, make lint      each installs the packages that it lacks
+# make bench-compare                           Stratos beside Open MPI, UCX and MPICH
 # make soak, make fuzz, make test-valgrind     the long checks, which CI leaves out
 
 PREFIX ?= ~/.local
@@ -26,7 +27,8 @@ FUZZ := --manifest-path fuzz/Cargo.toml
 RSMPI := --manifest-path tests/interop/rsmpi/Cargo.toml
 
 .PHONY: build install packages
-.PHONY: test test-rust test-loom test-interop test-valgrind soak fuzz bench-mpi bench-rails
+.PHONY: test test-rust test-loom test-interop test-valgrind test-instructions soak fuzz
+.PHONY: bench-compare bench-mpi bench-rails
 .PHONY: lint lint-rust lint-loom lint-fuzz lint-rsmpi lint-c lint-python lint-shell
 
 # Apart, or the libraries would get the command's features, and need hwloc wherever a program runs.
@@ -63,6 +65,11 @@ MODELS := -p stratos-pioman -p stratos-drivers --lib --locked
 test-loom: packages
 	$(LOOM) timeout 1200 cargo test $(MODELS) models:: -- --nocapture --test-threads=1
 
+# Fails if a small send and receive have grown by over 10%.
+test-instructions: packages
+	@scripts/install-packages valgrind
+	timeout 1800 cargo bench --locked -p stratos-comm --bench instructions -- guard
+
 # The tests that move gigabytes would take hours there.
 test-valgrind: packages
 	@scripts/install-packages g++ valgrind
@@ -86,6 +93,19 @@ test-interop: $(VENV)/installed
 	@scripts/install-packages $(if $(filter verbs,$(PARTS)),$(VERBS_PACKAGES))
 	$(MAKE) install PREFIX=target/interop DESTDIR=
 	STRATOS_PREFIX=target/interop PYTHONDONTWRITEBYTECODE=1 $(VENV)/bin/pytest $(PARTS:%=tests/interop/test_%.py)
+
+# As in `make bench-compare LINKS=shm ROUNDS=3`. It fails if a goal is missed, once all the tables are printed.
+LINKS := shm tcp 1gbit ofi
+ROUNDS := 5
+
+bench-compare:
+	@[ "$$(id -u)" = 0 ] || { echo "This needs root, for the network namespaces that it runs in." >&2; exit 1; }
+	@command -v micromamba >/dev/null || { echo "This needs micromamba, for Open MPI, UCX and MPICH." >&2; exit 1; }
+	@scripts/install-packages hostname iproute2 mount python3 util-linux
+	$(MAKE) install PREFIX=target/interop DESTDIR=
+	@status=0; for link in $(LINKS); do \
+		benches/yardstick/compare --prefix target/interop --rounds $(ROUNDS) $$link || status=1; echo; \
+	done; exit $$status
 
 bench-mpi:
 	@scripts/install-packages valgrind

@@ -1,6 +1,8 @@
 //! Counts the instructions of one message, sent and received, under valgrind's callgrind. Noise cannot move these.
 //!
 //! One thread drives both sessions, so no time is spent spinning. The kernel's work is not counted.
+//!
+//! With the argument `guard` it counts only the small path, and fails if that has grown.
 
 use std::error::Error;
 use std::net::Ipv4Addr;
@@ -14,6 +16,12 @@ const SIZES: [usize; 5] = [8, 4096, 64 << 10, 1 << 20, 8 << 20];
 
 /// Larger sends may wait for their receives, so one thread cannot block in them.
 const SMALL: usize = 8 << 10;
+
+/// The counts for 8 B on `shm`, on x86-64, by the kind of calls. Lower them when the code gets quicker.
+const RECORDED: [(&str, f64); 2] = [("blocking", 710.0), ("non-blocking", 1500.0)];
+
+/// How far the guard lets them grow.
+const ALLOWED: f64 = 1.1;
 
 /// Enough messages to take in the credit that comes back now and then.
 fn messages(size: usize) -> usize {
@@ -38,9 +46,9 @@ fn pair(driver: &str, strategy: Strategy) -> Result<[End; 2]> {
     Ok([end(first)?, end(second)?])
 }
 
-fn exchange(ends: &[End; 2], data: &[u8], into: &mut [u8], count: usize) -> Result<()> {
+fn exchange(ends: &[End; 2], data: &[u8], into: &mut [u8], count: usize, blocks: bool) -> Result<()> {
     for (from, to) in (0..count).map(|turn| (&ends[turn % 2], &ends[1 - turn % 2])) {
-        if data.len() <= SMALL {
+        if blocks && data.len() <= SMALL {
             from.flow.send(from.peer, 0, data)?;
             to.flow.recv(to.peer, 0, into)?;
             continue;
@@ -59,24 +67,24 @@ fn exchange(ends: &[End; 2], data: &[u8], into: &mut [u8], count: usize) -> Resu
 
 /// Callgrind counts only inside this function.
 #[inline(never)]
-fn counted(ends: &[End; 2], data: &[u8], into: &mut [u8]) -> Result<()> {
-    exchange(ends, data, into, messages(data.len()))
+fn counted(ends: &[End; 2], data: &[u8], into: &mut [u8], blocks: bool) -> Result<()> {
+    exchange(ends, data, into, messages(data.len()), blocks)
 }
 
-fn run(driver: &str, strategy: &str, size: usize) -> Result<()> {
+fn run(driver: &str, strategy: &str, size: usize, blocks: bool) -> Result<()> {
     let ends = pair(driver, if strategy == "aggregate" { Strategy::Aggregate } else { Strategy::Stratos })?;
     let (data, mut into) = (vec![7; size], vec![0; size]);
-    exchange(&ends, &data, &mut into, 4)?;
-    counted(&ends, &data, &mut into)?;
+    exchange(&ends, &data, &mut into, 4, blocks)?;
+    counted(&ends, &data, &mut into, blocks)?;
     if data == into { Ok(()) } else { Err("the bytes received are not those sent".into()) }
 }
 
 /// `thread` is the progress thread's setting. What that thread does is not counted.
-fn count(driver: &str, strategy: &str, size: usize, thread: &str) -> Result<f64> {
+fn count(driver: &str, strategy: &str, size: usize, thread: &str, calls: &str) -> Result<f64> {
     let output = Command::new("valgrind")
         .args(["--tool=callgrind", "--callgrind-out-file=/dev/null", "--toggle-collect=instructions::counted"])
         .arg(std::env::current_exe()?)
-        .args(["run", driver, strategy, &size.to_string()])
+        .args(["run", driver, strategy, &size.to_string(), calls])
         .env("STRATOS_PROGRESS", thread)
         .output()
         .map_err(|error| format!("cannot run valgrind, which is Debian's package of that name: {error}"))?;
@@ -85,12 +93,29 @@ fn count(driver: &str, strategy: &str, size: usize, thread: &str) -> Result<f64>
     Ok(total.ok_or_else(|| report.to_string())?.1.parse::<f64>()? / messages(size) as f64)
 }
 
-fn main() -> Result<()> {
-    if let [_, command, driver, strategy, size] = &std::env::args().collect::<Vec<_>>()[..]
-        && command == "run"
-    {
-        return run(driver, strategy, size.parse()?);
+fn guard() -> Result<()> {
+    if std::env::consts::ARCH != "x86_64" {
+        return Err("the counts are recorded for x86-64 alone".into());
     }
+    println!("calls           now  recorded");
+    for (calls, recorded) in RECORDED {
+        let now = count("shm", "stratos", 8, "off", calls)?;
+        println!("{calls:12} {now:6.0} {recorded:9.0}");
+        if now > ALLOWED * recorded {
+            return Err(format!("a small send and receive, {calls}, take over {ALLOWED} times what is recorded").into());
+        }
+    }
+    Ok(())
+}
+
+fn main() -> Result<()> {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["run", driver, strategy, size, calls] => return run(driver, strategy, size.parse()?, calls == "blocking"),
+        ["guard", ..] => return guard(),
+        _ => {}
+    }
+    let count = |driver, strategy, size, thread| count(driver, strategy, size, thread, "blocking");
     println!("driver     size    stratos  aggregate  ratio");
     for (driver, size) in ["shm", "tcp"].into_iter().flat_map(|driver| SIZES.map(|size| (driver, size))) {
         let (fifo, aggregate) = (count(driver, "stratos", size, "off")?, count(driver, "aggregate", size, "off")?);

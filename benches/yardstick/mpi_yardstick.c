@@ -3,6 +3,8 @@
  *   mpi_yardstick pingpong SIZE...   half round trip (median) per message size
  *   mpi_yardstick stream   SIZE...   one-way stream, 64 messages in flight
  *   mpi_yardstick priority SIZE...   8-byte ping-pong while 8 flows of SIZE-byte messages fill the link
+ *   mpi_yardstick duplex   SIZE...   as priority, with half of the flows going the other way
+ *   mpi_yardstick rare     SIZE...   as priority, with up to 20 ms between pings
  *   mpi_yardstick burst    SIZE...   8 low-priority sends of SIZE, then one urgent round trip of SIZE
  *   mpi_yardstick overlap  SIZE...   share of a transfer hidden behind work that makes no MPI call
  *   mpi_yardstick allreduce SIZE...  time of a sum of doubles
@@ -23,7 +25,7 @@ static const double SECONDS = 0.5;
 
 typedef struct {
     char *data;
-    int size;
+    int size, ways;
     unsigned turn;
     long posted[FLOWS];
     MPI_Request requests[FLOWS];
@@ -127,9 +129,11 @@ static void stream(int size) {
     free(data);
 }
 
+static int sends(const Bulk *b, int flow) { return rank == flow % b->ways; }
+
 static void post_bulk(Bulk *b, int flow) {
     char *slot = b->data + (size_t)flow * b->size;
-    if (rank == 0) MPI_Isend(slot, b->size, MPI_BYTE, peer, flow, bulk, &b->requests[flow]);
+    if (sends(b, flow)) MPI_Isend(slot, b->size, MPI_BYTE, peer, flow, bulk, &b->requests[flow]);
     else MPI_Irecv(slot, b->size, MPI_BYTE, peer, flow, bulk, &b->requests[flow]);
     b->posted[flow]++;
 }
@@ -157,9 +161,9 @@ static void drain_bulk(Bulk *b) {
     MPI_Waitall(FLOWS, b->requests, MPI_STATUSES_IGNORE);
 }
 
-/* Pings leave 0 to 200 us after the previous reply, so they meet the bulk traffic at any point of its course. */
-static void priority(int size) {
-    Bulk b = {.data = buffer((size_t)size * FLOWS), .size = size};
+/* Pings leave 0 to `gap_us` after the previous reply, so they meet the bulk traffic at any point of its course. */
+static void ping_beside_bulk(const char *test, int size, int ways, int gap_us) {
+    Bulk b = {.data = buffer((size_t)size * FLOWS), .size = size, .ways = ways};
     MPI_Request incoming;
     long word = GO, reply;
     int n = 0;
@@ -167,7 +171,7 @@ static void priority(int size) {
     double start = now();
     while (word == GO) {
         if (rank == 0) {
-            for (double until = now() + (rand() % 200) * 1e-6; now() < until;) feed_bulk(&b);
+            for (double until = now() + (rand() % gap_us) * 1e-6; now() < until;) feed_bulk(&b);
             word = n < 20 || (n < MAX_SAMPLES - 1 && now() - start < 4 * SECONDS) ? GO : STOP;
             double t = now();
             MPI_Irecv(&reply, 1, MPI_LONG, peer, 0, urgent, &incoming);
@@ -184,12 +188,19 @@ static void priority(int size) {
     MPI_Barrier(MPI_COMM_WORLD);
     double elapsed = now() - start, rate = 0;
     for (int f = 0; f < FLOWS; f++) rate += (double)b.posted[f] * size / elapsed / 1e6;
-    if (rank == 1) expect_peer_bytes(b.data, (size_t)size * FLOWS);
+    for (int f = 0; f < FLOWS; f++)
+        if (!sends(&b, f)) expect_peer_bytes(b.data + (size_t)f * size, size);
     if (rank == 0)
-        printf("{\"test\":\"priority\",\"size\":%d,\"p50_us\":%.2f,\"p99_us\":%.2f,\"bulk_MB_s\":%.1f,\"pings\":%d}\n",
-               size, quantile(n, .5) * 1e6, quantile(n, .99) * 1e6, rate, n);
+        printf("{\"test\":\"%s\",\"size\":%d,\"p50_us\":%.2f,\"p99_us\":%.2f,\"bulk_MB_s\":%.1f,\"pings\":%d}\n",
+               test, size, quantile(n, .5) * 1e6, quantile(n, .99) * 1e6, rate, n);
     free(b.data);
 }
+
+static void priority(int size) { ping_beside_bulk("priority", size, 1, 200); }
+
+static void duplex(int size) { ping_beside_bulk("duplex", size, 2, 200); }
+
+static void rare(int size) { ping_beside_bulk("rare", size, 1, 20000); }
 
 static double burst_with(int flows, int size, char *data, char *out, char *in) {
     MPI_Request requests[FLOWS];
@@ -287,7 +298,7 @@ int main(int argc, char **argv) {
     static const struct { const char *name; void (*run)(int); int qos; } tests[] = {
         {"pingpong", pingpong, 0}, {"stream", stream, 0},   {"priority", priority, 1},
         {"burst", burst, 1},       {"overlap", overlap, 0}, {"allreduce", allreduce, 0},
-        {"match", match, 0},
+        {"match", match, 0},       {"duplex", duplex, 1},   {"rare", rare, 1},
     };
     int ranks, known = 0;
     MPI_Init(&argc, &argv);

@@ -8,6 +8,8 @@ SIZES = {
     "pingpong": [8, 1 << 20],
     "stream": [8, 1 << 16],
     "priority": [1 << 20],
+    "duplex": [1 << 20],
+    "rare": [1 << 16],
     "burst": [1 << 16],
     "overlap": [1 << 20],
     "allreduce": [8, 1 << 20],
