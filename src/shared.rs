@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use stratos_pioman::{Polled, Server, Waiter};
+use stratos_pioman::{Grade, Polled, Server, Waiter};
 
 use crate::background::Running;
 use crate::collective;
@@ -135,10 +135,11 @@ impl Shared {
             return world.wait(engine, limit, &mut done);
         }
         let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
+        let spins = deadline.is_none() && waiter.grade > Grade::Low;
         loop {
             let mut finished = false;
             engine.wait(Waiter { deadline, ..waiter }, |engine, look| {
-                let polled = engine::step(engine, look);
+                let polled = engine::step_of_wait(engine, look, spins);
                 finished = done(engine);
                 if finished || callbacks_due(engine) { Polled::Done } else { polled }
             });

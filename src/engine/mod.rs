@@ -29,7 +29,7 @@ use self::connect::Contact;
 use self::link::{Link, LinkKey};
 use self::lobby::Lobby;
 pub(crate) use self::post::{irecv, receive, receive_claimed, send};
-pub(crate) use self::progress::{flush_control, flush_gathered, progress, step};
+pub(crate) use self::progress::{flush_control, flush_gathered, progress, step, step_of_wait};
 pub(crate) use self::small::{receive_now, send_now, try_receive};
 use crate::Key;
 use crate::protocol::handshake::{Identity, SessionId};

@@ -52,10 +52,16 @@ impl Engine {
 
 #[inline]
 pub(crate) fn step(engine: &mut Guard<'_>, look: Look) -> Polled {
+    step_of_wait(engine, look, false)
+}
+
+/// A waiter that `spins` takes more steps before it sleeps or gives up, so some of them may leave out the poll.
+#[inline]
+pub(crate) fn step_of_wait(engine: &mut Guard<'_>, look: Look, spins: bool) -> Polled {
     let effort = match look {
         Look::Thorough => Some(Effort::All),
         Look::Quick if engine.pace.was_long => Some(Effort::Links),
-        Look::Quick => (!engine.follow_hunch()).then_some(Effort::Spin),
+        Look::Quick => (!(spins && engine.follow_hunch())).then_some(Effort::Spin),
     };
     step_with(engine, effort)
 }

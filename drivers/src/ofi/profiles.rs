@@ -1,6 +1,7 @@
 //! How each kind of card is driven.
 
 use super::devices::Device;
+use super::providers::Medium;
 use crate::Profile;
 
 /// A fabric's card, which moves regions by itself.
@@ -54,6 +55,7 @@ pub(super) fn of(device: &Device, rail: usize) -> Profile {
     Profile {
         rail: rail as u8,
         gather: if device.traits.can_sleep { profile.gather } else { SOCKETS.gather },
+        copies_alone: device.traits.medium == Medium::Memory,
         ..profile
     }
 }

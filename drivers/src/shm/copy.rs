@@ -35,7 +35,7 @@ impl Stores {
     /// # Safety
     /// As for `ptr::copy_nonoverlapping`, and `to` is the start of a cache line.
     pub unsafe fn copy_in(&mut self, from: *const u8, to: *mut u8, len: usize) {
-        let (kind, start) = (self.choose(), lines::ticks());
+        let (kind, start) = (self.choose(len >= TIMED_FROM), lines::ticks());
         // SAFETY: the caller's promise.
         unsafe {
             let done = if kind == Kind::Cached { lines::copy(from, to, len) } else { lines::stream(from, to, len) };
@@ -46,9 +46,10 @@ impl Stores {
         }
     }
 
-    fn choose(&self) -> Kind {
+    /// Only a copy that `is_timed` can tell anything of the kind that is losing.
+    fn choose(&self, is_timed: bool) -> Kind {
         let [cached, streamed] = self.costs;
-        let tries_other = self.copies % TRY_OTHER_EVERY == TRY_OTHER_EVERY - 1;
+        let tries_other = is_timed && self.copies % TRY_OTHER_EVERY == TRY_OTHER_EVERY - 1;
         if (4 * cached <= CACHED_QUARTERS * streamed) != tries_other { Kind::Cached } else { Kind::Streamed }
     }
 
@@ -141,7 +142,7 @@ mod tests {
     /// Makes copies that cost so much by kind, and gives how many used cached stores.
     fn cached_among(stores: &mut Stores, copies: u32, costs: [u64; 2]) -> u32 {
         let mut copy = || {
-            let kind = stores.choose();
+            let kind = stores.choose(true);
             stores.record(kind, costs[kind as usize]);
             u32::from(kind == Kind::Cached)
         };
@@ -164,6 +165,14 @@ mod tests {
         let mut stores = Stores::default();
         cached_among(&mut stores, 10, [300, 500]);
         stores.record(Kind::Cached, u64::MAX);
-        assert_eq!(stores.choose(), Kind::Cached);
+        assert_eq!(stores.choose(true), Kind::Cached);
+    }
+
+    #[test]
+    #[ntest::timeout(10_000)]
+    fn copies_too_short_to_time_keep_to_the_quicker_stores() {
+        let mut stores = Stores::default();
+        cached_among(&mut stores, TRY_OTHER_EVERY - 1, [300, 500]);
+        assert_eq!([true, false].map(|is_timed| stores.choose(is_timed)), [Kind::Streamed, Kind::Cached]);
     }
 }

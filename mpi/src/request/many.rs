@@ -3,7 +3,7 @@
 use stratos::raw;
 
 use super::single::deliver_empty;
-use super::{Effort, Report, Request, State, succeed};
+use super::{Effort, Report, Request, State, needs_no_object, succeed};
 use crate::lifetime;
 use crate::prelude::*;
 use crate::status::{Status, StatusOut};
@@ -165,7 +165,9 @@ pub fn request_get_status_any(
 pub fn waitall(count: c_int, requests: Requests, statuses: Array<Status>) -> Result<()> {
     let places = requests.cells(count.count()?)?;
     let room = room(statuses, places.len())?;
-    let succeeded = places.iter().zip(0..).take_while(|&(place, index)| succeed(place, room.get(index))).count();
+    // A bad handle must be found before any request is waited for.
+    let simple = if places.iter().all(|place| needs_no_object(place.get())) { places } else { &[] };
+    let succeeded = simple.iter().zip(0..).take_while(|&(place, index)| succeed(place, room.get(index))).count();
     if succeeded == places.len() {
         return Ok(());
     }

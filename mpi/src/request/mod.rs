@@ -183,6 +183,11 @@ impl Request {
     }
 }
 
+#[inline(always)]
+fn needs_no_object(handle: Handle<Request>) -> bool {
+    handle.0 == SENT.0 || plain::is_pending(handle)
+}
+
 /// The shortcut of a wait: gives true if the request needed no object, and has ended well and been freed.
 #[inline(always)]
 fn succeed(place: Out<Request>, status: StatusOut) -> bool {

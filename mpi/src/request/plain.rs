@@ -51,6 +51,12 @@ fn activity(request: raw::Request, is_receive: bool) -> Activity {
     Activity::transfers(is_receive.then_some(request), (!is_receive).then_some(request))
 }
 
+/// Whether the handle is of this kind, and no call has begun to complete or to free its request.
+#[inline(always)]
+pub fn is_pending(handle: Handle<Request>) -> bool {
+    SLOTS.get(handle.0.wrapping_sub(BEYOND)).is_some_and(|slot| !slot.comm.load(Relaxed).is_null())
+}
+
 #[cold]
 fn freed() -> Error {
     Error::new(MPI_ERR_REQUEST, "the request has been completed or freed already")

@@ -249,6 +249,16 @@ static void a_copy_of_a_completed_request_is_refused(void) {
     CHECK_CLASS(MPI_Request_free(&copy), MPI_ERR_REQUEST);
 }
 
+static void a_bad_handle_is_found_before_any_request_is_waited_for(void) {
+    return_errors();
+    MPI_Request requests[2];
+    OK(MPI_Irecv(in, 1, MPI_INT, MPI_ANY_SOURCE, 9, WORLD, &requests[0]));
+    requests[1] = (MPI_Request)WORLD;
+    CHECK_CLASS(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE), MPI_ERR_REQUEST);
+    OK(MPI_Cancel(&requests[0]));
+    OK(MPI_Wait(&requests[0], MPI_STATUS_IGNORE));
+}
+
 int main(int argc, char **argv) {
     start(argc, argv);
     RUN(a_cancelled_receive_leaves_the_message_to_the_next);
@@ -266,5 +276,6 @@ int main(int argc, char **argv) {
     RUN(the_error_of_a_callback_is_that_of_the_wait);
     RUN(any_number_of_receives_can_wait_at_once);
     RUN(a_copy_of_a_completed_request_is_refused);
+    RUN(a_bad_handle_is_found_before_any_request_is_waited_for);
     return finish();
 }
