@@ -64,6 +64,14 @@ pub trait Sender: Send {
         self.commit(&[]).expect("an inline lane takes a whole frame")
     }
 
+    /// As [`inject`](Sender::inject), for a head of any length in two parts. `front` is at most a [`ShortHead`].
+    fn inject_parts(&mut self, front: &[u8], rest: &[u8]) -> bool {
+        let Some(mut writer) = self.reserve(front.len() + rest.len(), 0) else { return false };
+        writer.put_bytes(front);
+        writer.put_bytes(rest);
+        self.commit(&[]).expect("an inline lane takes a whole frame")
+    }
+
     /// Whether the committed frames would still arrive if this process ended now.
     fn is_settled(&self) -> bool {
         true

@@ -1,6 +1,6 @@
 //! What a driver tells the layers above about a link.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 /// The figures by which a link is driven. Sizes are in bytes, times in nanoseconds.
 #[derive(Clone, Debug)]
@@ -13,6 +13,9 @@ pub struct Profile {
     pub inline: bool,
     /// The longest message worth sending without a rendezvous, from 8 KiB to 32 KiB.
     pub eager_limit: usize,
+    /// The lengths of eager messages that are better sent as a frame's payload: over 8 KiB, and up to 256 KiB or a loose
+    /// slice. Those over `eager_limit` need no rendezvous while there is no QoS.
+    pub long_eager: Range<usize>,
     /// The slice of traffic that nothing can outrank.
     pub loose_slice: usize,
     /// The bounds on the slice of traffic that can be outranked.

@@ -123,7 +123,7 @@ fn read_payload(engine: &mut Guard<'_>, key: LinkKey, via: Via, inlet: &mut Inle
     }
     engine.core.handle_landing(via, landing, *filled - before);
     if let Some((landing, _)) = slot.take_if(|(landing, filled)| *filled == landing.len) {
-        engine.core.handle_landed(via, landing);
+        engine.core.handle_landed(via, landing).map_err(Fault::Peer)?;
     }
     Ok(Polled::Long)
 }

@@ -54,6 +54,12 @@ pub(crate) unsafe fn send_now(
 /// As for [`send_now`].
 #[inline(never)]
 unsafe fn send_long(sender: &mut dyn Sender, channel: Channel, envelope: Eager, layout: &Layout) -> bool {
+    if let Some(start) = layout.contiguous() {
+        let mut front = [channel as u8; Eager::OVERHEAD];
+        front[1..].copy_from_slice(bytemuck::bytes_of(&envelope));
+        // SAFETY: the caller's promise.
+        return sender.inject_parts(&front, unsafe { std::slice::from_raw_parts(start, layout.len()) });
+    }
     let Some(writer) = sender.reserve(Eager::OVERHEAD + layout.len(), 0) else { return false };
     // SAFETY: the caller's promise.
     unsafe { write_message(channel, envelope, layout, writer) };

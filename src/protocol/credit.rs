@@ -127,10 +127,10 @@ impl Balance {
         self.borrowed = needed;
     }
 
-    /// Adds credit if it is low and a worthwhile amount is to be had. Gives what it added.
-    fn top_up(&mut self, fund: &mut Fund, links: usize) -> usize {
+    /// Adds credit if it is low, or under `wanted`, and a worthwhile amount is to be had. Gives what it added.
+    fn top_up(&mut self, fund: &mut Fund, links: usize, wanted: usize) -> usize {
         let room = fund.own + self.borrowed + fund.free - self.unspent - self.held;
-        if self.unspent >= self.low || room < fund.own / 2 {
+        if self.unspent >= self.low.max(wanted) || room < fund.own / 2 {
             return 0;
         }
         // Idle senders keep what they were given, so all links together are offered no more than half the fund.
@@ -203,10 +203,10 @@ impl Account {
         self.bytes.unspent < self.bytes.low || self.envelopes.unspent < self.envelopes.low
     }
 
-    /// Tops up what is low, and gives the record to send if the sender has anything to learn.
-    pub fn top_up(&mut self, pool: &mut Pool, links: usize) -> Option<Credit> {
-        let bytes = self.bytes.top_up(&mut pool.bytes, links) as u32;
-        let envelopes = self.envelopes.top_up(&mut pool.envelopes, links) as u32;
+    /// Tops up what is low, and bytes that are under `wanted`. Gives the record to send if there is anything to tell.
+    pub fn top_up(&mut self, pool: &mut Pool, links: usize, wanted: usize) -> Option<Credit> {
+        let bytes = self.bytes.top_up(&mut pool.bytes, links, wanted) as u32;
+        let envelopes = self.envelopes.top_up(&mut pool.envelopes, links, 0) as u32;
         let was_dry = std::mem::replace(&mut self.dry, self.bytes.unspent < self.bytes.low);
         let credit = Credit { lane: self.lane as u8, dry: self.dry.into(), bytes, envelopes };
         (bytes > 0 || envelopes > 0 || was_dry != self.dry).then_some(credit)

@@ -227,6 +227,12 @@ impl Rogue {
     fn record(&mut self, kind: usize, lane: Lane, input: &mut Input<'_>, payload: &mut usize) -> Option<Record> {
         let (sends, receives, rash) = (&mut self.sends[..], &mut self.receives[..], self.is_rash);
         Some(match kind {
+            6 if (lane == Lane::Main && *payload == 0) || rash => {
+                let len = input.pick(&[20_000, 8193, 40_001, 1]);
+                let (channel, flow, seq, tag) = self.envelope(lane, len, input)?;
+                *payload = mostly(len as u64, input) as u32 as usize;
+                LongEager { flow, seq, tag, collective: (channel == Channel::Collective).into() }.into()
+            }
             4..=6 => {
                 let len = input.pick(&[40_001, 70_000, 20_000, 16_384, 8193, 100, 0, 1 << 31, 1 << 63, u64::MAX]);
                 let ((channel, flow, seq, tag), id) = (self.envelope(lane, 0, input)?, self.next_id);

@@ -10,7 +10,7 @@ use super::link::{Control, MAX_LINKS, Via};
 use super::matching::Place;
 use super::rail::Way;
 use super::regions::{Owner, Pull};
-use super::wire::{Refuse, Request, Seen, Slice, Terms, Violation};
+use super::wire::{LongEager, Refuse, Request, Seen, Slice, Terms, Violation};
 use super::{Core, FlowId, InboundId, PeerId, RequestId, Time};
 use crate::Copying;
 use crate::data::Layout;
@@ -74,8 +74,52 @@ pub(crate) struct Landing {
     pub layout: Layout,
     pub offset: usize,
     pub len: usize,
-    of: InboundId,
+    purpose: Purpose,
     pub(super) seen: Option<Seen>,
+}
+
+pub(super) enum Purpose {
+    Slice(InboundId),
+    /// A long eager message, in the buffer of its receive.
+    Receive(InboundId),
+    /// One that has no receive yet, in this buffer.
+    Kept(LongEager, Vec<u8>),
+}
+
+impl Landing {
+    pub(super) fn new(layout: Layout, offset: usize, len: usize, purpose: Purpose) -> Landing {
+        Landing { layout, offset, len, purpose, seen: None }
+    }
+}
+
+impl Transfer {
+    fn new(request: RequestId, flow: FlowId, layout: Layout, size: usize, matched_at: Time) -> Transfer {
+        Transfer {
+            request,
+            flow,
+            layout,
+            matched_at,
+            ours: None,
+            pin: None,
+            size,
+            end: size,
+            granted: 0,
+            claimed: 0,
+            arrived: 0,
+            counted: 0,
+            keys: [None; MAX_LINKS],
+            regions_busy: 0,
+            pull: Pull::None,
+            placed: None,
+            held: false,
+            owes_sender: size == 0,
+        }
+    }
+
+    /// One whose sender is moving all of it already.
+    pub fn under_way(request: RequestId, flow: FlowId, layout: Layout, size: usize, matched_at: Time) -> Transfer {
+        Transfer { granted: size, claimed: size, ..Transfer::new(request, flow, layout, size, matched_at) }
+    }
 }
 
 impl Inbound {
@@ -189,26 +233,8 @@ impl Core {
         self.peers[via.peer as usize].stopwatch.start(id);
         let state = self.requests.get(request);
         let (flow, buffer) = (state.flow, state.layout.contiguous());
-        self.inbound[id].wait = Wait::Matched(Box::new(Transfer {
-            request,
-            flow,
-            layout: state.layout.clone(),
-            matched_at,
-            ours,
-            pin,
-            size,
-            end: size,
-            granted: 0,
-            claimed: 0,
-            arrived: 0,
-            counted: 0,
-            keys: [None; MAX_LINKS],
-            regions_busy: 0,
-            pull: Pull::None,
-            placed: None,
-            held: false,
-            owes_sender: size == 0,
-        }));
+        let transfer = Transfer { ours, pin, ..Transfer::new(request, flow, state.layout.clone(), size, matched_at) };
+        self.inbound[id].wait = Wait::Matched(Box::new(transfer));
         self.pause_for_inbound(id, 0);
 
         let links = &self.peers[via.peer as usize].links;
@@ -249,20 +275,27 @@ impl Core {
         if offset > transfer.granted - len {
             return Err(Violation("it sent a slice from outside its grant"));
         }
-        Ok(Landing { layout: transfer.layout.clone(), offset, len, of, seen: None })
+        Ok(Landing::new(transfer.layout.clone(), offset, len, Purpose::Slice(of)))
     }
 
     /// So many more bytes of a frame's payload are in their place.
     pub fn handle_landing(&mut self, via: Via, landing: &Landing, bytes: usize) {
-        self.time_arrival(via, landing.of, bytes);
+        if let Purpose::Slice(id) | Purpose::Receive(id) = landing.purpose {
+            self.time_arrival(via, id, bytes);
+        }
     }
 
     /// All of them are.
-    pub fn handle_landed(&mut self, via: Via, landing: Landing) {
+    pub fn handle_landed(&mut self, via: Via, landing: Landing) -> Result<(), Violation> {
         if let Some(seen) = landing.seen {
             self.push_record(via, seen);
         }
-        self.handle_arrived(landing.of, landing.len);
+        match landing.purpose {
+            Purpose::Slice(id) => self.handle_arrived(id, landing.len),
+            Purpose::Receive(id) => self.finish_long_eager(id),
+            Purpose::Kept(envelope, bytes) => self.keep_long_eager(via.peer, envelope, bytes)?,
+        }
+        Ok(())
     }
 
     /// Bytes are in the buffer, by whatever means.

@@ -5,8 +5,8 @@
 //!
 //! A message goes down through [`send`] (its flow's queue) and [`transmit`] (packets), and up through [`receive`]. If
 //! it is large, [`outbound`] and [`inbound`] run its rendezvous, with its [`grants`], its [`slices`] and, for direct
-//! copies, its [`regions`]. On an idle link [`small`] skips the queues. Where a peer has several links, [`spread`]
-//! chooses among them by their [`forecast`]s.
+//! copies, its [`regions`]. One of middling size may be [`long`] and eager instead. On an idle link [`small`] skips
+//! the queues. Where a peer has several links, [`spread`] chooses among them by their [`forecast`]s.
 
 mod ceiling;
 mod collectives;
@@ -21,6 +21,7 @@ pub(crate) mod handshake;
 mod inbound;
 mod invariants;
 mod link;
+mod long;
 mod marks;
 mod matching;
 mod outbound;

@@ -1,5 +1,6 @@
 //! What the core keeps for each peer.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -28,6 +29,7 @@ pub(super) struct PeerState {
     pub declined: Vec<OutboundId>,
     pub shortcut: Shortcut,
     pub eager_limit: usize,
+    pub long_eager: Range<usize>,
     /// Nothing more can be sent; the links are only being read to their ends.
     pub mute: bool,
     pub ceiling: Ceiling,
@@ -72,6 +74,7 @@ impl PeerState {
             declined: Vec::new(),
             shortcut: Shortcut::None,
             eager_limit: SMALL_MESSAGE,
+            long_eager: 0..0,
             mute: false,
             ceiling: Ceiling::default(),
             announce_due: false,

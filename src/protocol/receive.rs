@@ -106,7 +106,10 @@ impl Core {
                     Record::Slice(slice) if landing.is_none() => {
                         landing = Some(self.handle_slice(peer, slice, payload)?)
                     }
-                    Record::Slice(_) => return Err(MALFORMED),
+                    Record::LongEager(envelope) if landing.is_none() => {
+                        landing = Some(self.handle_long_eager(via, lane, envelope, payload)?)
+                    }
+                    Record::Slice(_) | Record::LongEager(_) => return Err(MALFORMED),
                     Record::Pushed(pushed) => self.handle_pushed(peer, pushed)?,
                     Record::Offer(offer) => self.handle_offer(peer, offer)?,
                     Record::Pulled(pulled) => self.handle_pulled(peer, pulled.id)?,
@@ -180,6 +183,18 @@ impl Core {
     ) -> Result<(), Violation> {
         let mut bytes = SmallVec::from_elem(0, data.len());
         data.copy_to(&mut bytes);
+        self.keep(label, seq, channel, lane, status, bytes)
+    }
+
+    pub(super) fn keep(
+        &mut self,
+        label: u32,
+        seq: u32,
+        channel: Channel,
+        lane: Lane,
+        status: Status,
+        bytes: SmallVec<[u8; 32]>,
+    ) -> Result<(), Violation> {
         self.peers[status.peer.index as usize].accounts[lane as usize].hold(bytes.len());
         self.put_in_order(Arrival { status, label, seq, channel, lane, body: Body::Eager(bytes) })
     }
@@ -193,6 +208,7 @@ impl Core {
         let status = Status { peer: state.handle, tag: request.tag, len: request.len as usize };
         self.put_in_order(Arrival { status, label: request.flow, seq: request.seq, channel, lane, body })?;
         self.check_credit(peer, lane);
+        self.offer_long_credit(peer, status.len);
         Ok(())
     }
 
@@ -275,7 +291,7 @@ impl Core {
 
     /// Records a receive's message, and gives how many of its bytes fit.
     #[inline(always)]
-    fn accept(&mut self, id: RequestId, status: Status) -> usize {
+    pub(super) fn accept(&mut self, id: RequestId, status: Status) -> usize {
         let request = self.requests.get(id);
         let capacity = request.layout.len();
         (request.status, request.stage) = (status, Stage::Matched);
@@ -322,17 +338,18 @@ impl Core {
     #[inline(always)]
     pub(super) fn check_credit(&mut self, peer: PeerId, lane: Lane) {
         if self.peers[peer as usize].accounts[lane as usize].is_low() {
-            self.top_up(peer, lane);
+            self.top_up(peer, lane, 0);
         }
     }
 
+    /// Gives more credit if the peer is low on it, or has less than `wanted` bytes.
     #[cold]
-    fn top_up(&mut self, peer: PeerId, lane: Lane) {
+    pub(super) fn top_up(&mut self, peer: PeerId, lane: Lane, wanted: usize) {
         let (state, index) = (&mut self.peers[peer as usize], lane as usize);
         if state.links.control_backlog() >= CONTROL_BACKLOG {
             return;
         }
-        let credit = state.accounts[index].top_up(&mut self.pools[index], self.linked_peers);
+        let credit = state.accounts[index].top_up(&mut self.pools[index], self.linked_peers, wanted);
         if state.accounts[index].is_low() && !std::mem::replace(&mut state.starved[index], true) {
             self.starved[index].push_back(peer);
         }

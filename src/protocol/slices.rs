@@ -117,7 +117,8 @@ impl Core {
         } else {
             (filling.tight, filling.loose) = (filling.tight + followed.tight, followed.loose);
             Record::from(Slice { id: wire_id(id), offset: offset as u64 }).write(&mut filling.packet.head);
-            filling.packet.slice = Some(PacketSlice { layout: self.outbound[id].layout.clone(), offset, len, of: id });
+            let layout = self.outbound[id].layout.clone();
+            filling.packet.slice = Some(PacketSlice { layout, offset, len, of: Some(id) });
         }
         self.refresh_outbound(id);
         Served::Stop

@@ -108,7 +108,7 @@ impl Core {
         state.highest = state.highest.max(self.rails[rail].highest);
         self.open_links += 1;
         if via.link == 0 {
-            state.eager_limit = profile.eager_limit;
+            (state.eager_limit, state.long_eager) = (profile.eager_limit, profile.long_eager.clone());
             self.linked_peers += 1;
             self.arrivals += 1;
             if self.flows.ceiling().is_open() {

@@ -34,7 +34,8 @@ pub(crate) struct PacketSlice {
     pub layout: Layout,
     pub offset: usize,
     pub len: usize,
-    pub(super) of: OutboundId,
+    /// `None` for a long eager message.
+    pub(super) of: Option<OutboundId>,
 }
 
 /// What [`Core::poll_main`] found.
@@ -226,8 +227,11 @@ impl Core {
         let state = &self.peers[peer as usize];
         let (&send, class) = state.streams[index as usize].head().expect("a stream with a job has a head");
         let route = state.route_of(&self.flows, index, &send, &class);
+        let may_be_long = lane == Lane::Main && self.is_long_eager(filling.via, &send, route.eager);
+        let state = &self.peers[peer as usize];
         let (allowance, label) = (&state.allowances[lane as usize], self.flows[send.flow].label);
-        let eager = route.eager && allowance.covers(send.len);
+        let eager = (route.eager || may_be_long) && allowance.covers(send.len);
+        let long = eager && may_be_long;
         let tight = lane == Lane::Main && state.is_tight(self.flows.ceiling(), label, class.standing());
         let bytes = if eager { Eager::OVERHEAD + send.len } else { Record::MAX_LEN };
         let room = if tight { self.rails[state.links[link].rail()].slice(Way::Out, true, false) } else { usize::MAX };
@@ -239,7 +243,7 @@ impl Core {
             state.streams[index as usize].lacks_credit = Some(lane);
             state.lacking[lane as usize].push(index);
             self.note_needed(peer);
-        } else if !filling.fits(bytes, room) {
+        } else if !filling.fits(if long { Record::MAX_LEN } else { bytes }, room) {
             return Served::Stop;
         } else if eager && self.is_paced(filling, send.flow, job, Paced::Envelopes(peer, index)) {
             self.peers[peer as usize].streams[index as usize].paced = true;
@@ -260,7 +264,8 @@ impl Core {
             let request = send.request.expect("a stream's head is not cancelled");
             if eager {
                 state.sends -= 1;
-                self.add_eager(filling.packet, request, send.channel, label, seq);
+                let add = if long { Core::add_long_eager } else { Core::add_eager };
+                add(self, filling.packet, request, send.channel, label, seq);
                 if let Some(now) = filling.now {
                     self.flows[send.flow].pace(Way::Out, send.len, now);
                 }
@@ -269,7 +274,7 @@ impl Core {
             }
         }
         self.refresh_stream(peer, index);
-        Served::Next
+        if filling.packet.slice.is_some() { Served::Stop } else { Served::Next }
     }
 
     /// Whether a flow's cap holds back a job. If so it will be resumed.
@@ -304,8 +309,8 @@ impl Core {
         packet.head.clear();
         packet.needs_answer = false;
         self.complete_flushed(packet);
-        if let Some(slice) = packet.slice.take() {
-            self.handle_moved(slice.of, slice.len);
+        if let Some(PacketSlice { of: Some(id), len, .. }) = packet.slice.take() {
+            self.handle_moved(id, len);
         }
         self.free_lane(via, lane);
     }

@@ -13,7 +13,7 @@ use crate::Copying;
 compile_error!("Stratos needs a 64-bit, little-endian processor");
 
 /// Both ends of a link must have the same.
-pub(crate) const VERSION: u32 = 2;
+pub(crate) const VERSION: u32 = 3;
 
 /// Something that no correct peer sends. It ends the link.
 #[derive(Clone, Copy, Debug)]
@@ -141,6 +141,14 @@ records! {
     21 => Rate { bytes: u64, nanos: u64 }
     /// A message that had the links to itself took this long from its match to its last byte.
     22 => Took { bytes: u64, nanos: u64 }
+    /// A whole message, whose bytes are the frame's payload.
+    23 => LongEager { flow: u32, seq: u32, tag: u64, collective: u8 }
+}
+
+impl LongEager {
+    pub fn channel(self) -> Channel {
+        if self.collective == 0 { Channel::Program } else { Channel::Collective }
+    }
 }
 
 impl Record {
@@ -177,6 +185,18 @@ pub(crate) struct Terms {
     pub segmented: bool,
     /// The link to which this end has pinned the message.
     pub pin: Option<u8>,
+}
+
+impl Terms {
+    /// Those of a message with no QoS.
+    pub const PLAIN: Terms = Terms {
+        class: Class::PLAIN,
+        priority: None,
+        copying: Copying::Auto,
+        capped: false,
+        segmented: false,
+        pin: None,
+    };
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -25,7 +25,8 @@ on_rows! {
 
 /// Every size up to two cache lines, and then the neighbours of each power of two.
 ///
-/// The limits of small and eager messages, and the sizes of slices, windows, rings and credits, are all powers of two.
+/// The limits of small and eager messages, and the sizes of slices, windows, rings and credits, are powers of two,
+/// or half as much again, or just under one.
 /// The sizes some way below them are for a header and its message that fill one together.
 fn sizes() -> impl Iterator<Item = (u64, usize)> {
     let around = |size: usize| [size - 40, size - 24, size - 19, size - 8, size - 1, size, size + 1, size + size / 2];

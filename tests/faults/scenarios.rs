@@ -25,6 +25,7 @@ impl Draft {
         model = if rng.bool() { model.cpu_bound() } else { model };
         model = if rng.u8(..4) == 0 { model.gather(Duration::from_micros(20)) } else { model };
         model = if rng.u8(..4) == 0 { model.measured() } else { model };
+        model = if seed % 4 < 2 { model.cpu_bound().long_eager() } else { model };
         // With no QoS anywhere all traffic is loose, and with one most is tight.
         let has_qos = !seed.is_multiple_of(2);
         let mut qos = || match if has_qos { rng.u8(..8) } else { 0 } {

@@ -62,9 +62,10 @@ fn network() -> impl Strategy<Value = Network> {
     );
     let rail = |chance| sometimes(chance, &[(5_000, 1_000_000_000), (0, 30_000_000), (300_000, 9_000_000_000)]);
     let rails = [rail(0.4), rail(0.2)];
-    (figures, rarely(0.5), rarely(0.5), rarely(0.3), rails).prop_map(|(figures, cpu_bound, rdma, measured, rails)| {
+    let kinds = [0.5, 0.5, 0.3, 0.5].map(rarely);
+    (figures, kinds, rails).prop_map(|(figures, [cpu_bound, rdma, measured, long_eager], rails)| {
         let (latency_ns, bandwidth, queue, gather_ns) = figures;
-        Network { latency_ns, bandwidth, queue, gather_ns, cpu_bound, rdma, measured, rails }
+        Network { latency_ns, bandwidth, queue, gather_ns, cpu_bound, rdma, measured, long_eager, rails }
     })
 }
 

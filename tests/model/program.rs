@@ -118,6 +118,7 @@ pub struct Network {
     pub cpu_bound: bool,
     pub rdma: bool,
     pub measured: bool,
+    pub long_eager: bool,
     /// The latency and the bandwidth of each further rail.
     pub rails: [Option<(u64, u64)>; 2],
 }
@@ -134,6 +135,7 @@ impl Network {
         }
         model = if self.cpu_bound { model.cpu_bound() } else { model };
         model = if self.rdma { model.rdma() } else { model };
+        model = if self.long_eager { model.long_eager() } else { model };
         if self.measured { model.measured() } else { model }
     }
 }

@@ -11,6 +11,7 @@ mod copying;
 mod cost;
 mod forecasts;
 mod grants;
+mod long_eager;
 mod memory;
 mod order;
 mod policies;

@@ -71,7 +71,7 @@ impl Case {
 
 /// The longest slice in which the driver moves traffic that can be outranked.
 fn slice_of(driver: &str) -> usize {
-    if driver == "shm" { 16 * KIB } else { 64 * KIB }
+    if driver == "shm" { 24 * KIB } else { 64 * KIB }
 }
 
 pub fn run(pair: &Pair, plan: &Plan) -> Result<Report> {

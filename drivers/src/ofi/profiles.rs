@@ -10,6 +10,7 @@ const CARD: Profile = Profile {
     cpu_bound: false,
     inline: false,
     eager_limit: 32 * 1024,
+    long_eager: 32 * 1024 + 1..64 * 1024,
     // A quarter of the main lane's window.
     loose_slice: 64 * 1024,
     tight_slice: 16 * 1024..=64 * 1024,
@@ -36,7 +37,7 @@ const SOCKETS: Profile = Profile {
 
 const ONE_HOST: Profile = Profile {
     cpu_bound: true,
-    // As for `tcp` on one host.
+    // As for `tcp` on one host, but each slice has its acknowledgement to wait for.
     tight_slice: 63 * 1024..=63 * 1024,
     window: 16 * 63 * 1024..=16 * 63 * 1024,
     bandwidth: 1e9,

@@ -6,8 +6,8 @@
 
 pub(super) use self::lines::prepare_to_write;
 
-/// A shorter copy tells more of the clock than of the stores.
-const TIMED_FROM: usize = 8 * 1024;
+/// A shorter copy tells more of the clock than of the stores, and is too short to pay for a fence.
+const TIMED_FROM: usize = 4 * 1024;
 
 /// One copy in this many uses the kind that is losing. Trades their cost against the time to notice a change.
 const TRY_OTHER_EVERY: u32 = 128;
@@ -35,21 +35,22 @@ impl Stores {
     /// # Safety
     /// As for `ptr::copy_nonoverlapping`, and `to` is the start of a cache line.
     pub unsafe fn copy_in(&mut self, from: *const u8, to: *mut u8, len: usize) {
-        let (kind, start) = (self.choose(len >= TIMED_FROM), lines::ticks());
+        if len < TIMED_FROM {
+            // SAFETY: the caller's promise.
+            return unsafe { std::ptr::copy_nonoverlapping(from, to, len) };
+        }
+        let (kind, start) = (self.choose(), lines::ticks());
         // SAFETY: the caller's promise.
         unsafe {
             let done = if kind == Kind::Cached { lines::copy(from, to, len) } else { lines::stream(from, to, len) };
             std::ptr::copy_nonoverlapping(from.add(done), to.add(done), len - done);
         }
-        if len >= TIMED_FROM {
-            self.record(kind, lines::ticks().saturating_sub(start) / (len as u64 / 1024));
-        }
+        self.record(kind, lines::ticks().saturating_sub(start).saturating_mul(1024) / len as u64);
     }
 
-    /// Only a copy that `is_timed` can tell anything of the kind that is losing.
-    fn choose(&self, is_timed: bool) -> Kind {
+    fn choose(&self) -> Kind {
         let [cached, streamed] = self.costs;
-        let tries_other = is_timed && self.copies % TRY_OTHER_EVERY == TRY_OTHER_EVERY - 1;
+        let tries_other = self.copies % TRY_OTHER_EVERY == TRY_OTHER_EVERY - 1;
         if (4 * cached <= CACHED_QUARTERS * streamed) != tries_other { Kind::Cached } else { Kind::Streamed }
     }
 
@@ -142,7 +143,7 @@ mod tests {
     /// Makes copies that cost so much by kind, and gives how many used cached stores.
     fn cached_among(stores: &mut Stores, copies: u32, costs: [u64; 2]) -> u32 {
         let mut copy = || {
-            let kind = stores.choose(true);
+            let kind = stores.choose();
             stores.record(kind, costs[kind as usize]);
             u32::from(kind == Kind::Cached)
         };
@@ -165,14 +166,6 @@ mod tests {
         let mut stores = Stores::default();
         cached_among(&mut stores, 10, [300, 500]);
         stores.record(Kind::Cached, u64::MAX);
-        assert_eq!(stores.choose(true), Kind::Cached);
-    }
-
-    #[test]
-    #[ntest::timeout(10_000)]
-    fn copies_too_short_to_time_keep_to_the_quicker_stores() {
-        let mut stores = Stores::default();
-        cached_among(&mut stores, TRY_OTHER_EVERY - 1, [300, 500]);
-        assert_eq!([true, false].map(|is_timed| stores.choose(is_timed)), [Kind::Streamed, Kind::Cached]);
+        assert_eq!(stores.choose(), Kind::Cached);
     }
 }

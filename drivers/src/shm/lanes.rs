@@ -143,6 +143,13 @@ impl Sender for RingSender {
         self.watch.notify();
         room.is_ok()
     }
+
+    fn inject_parts(&mut self, front: &[u8], rest: &[u8]) -> bool {
+        let room = self.producer.inject_parts(front, rest);
+        self.watch.full_at[self.lane & 1].store(room.err().unwrap_or(NOT_FULL), Relaxed);
+        self.watch.notify();
+        room.is_ok()
+    }
 }
 
 struct RingReceiver {

@@ -41,17 +41,19 @@ const PROFILE: Profile = Profile {
     inline: true,
     // A rendezvous costs as much as copying this much through the ring.
     eager_limit: 32 * 1024,
-    // An eighth of the ring: the two copies overlap, and each record is still worth its overhead.
-    loose_slice: 32 * 1024,
-    // Under 2 µs of copying, which is what an urgent message waits for at each end.
-    tight_slice: 16 * 1024..=16 * 1024,
-    window: 128 * 1024..=128 * 1024,
+    // Below the eager limit, this spares a message that has had to queue its copy into a packet.
+    long_eager: 8 * 1024 + 1..48 * 1024 + 1,
+    // A fifth of the ring: the two copies overlap, and each record is still worth its overhead.
+    loose_slice: 48 * 1024,
+    // About 2 µs of copying, which is what an urgent message waits for at each end.
+    tight_slice: 24 * 1024..=24 * 1024,
+    window: 192 * 1024..=192 * 1024,
     bandwidth: 2e9,
     round_trip: 10_000,
     gather: 0,
     copies_alone: true,
     // A cross-process copy costs a system call and the pinning of its pages before it moves a byte.
-    regions_from: 192 * 1024,
+    regions_from: 96 * 1024,
     region_slice: 256 * 1024,
 };
 

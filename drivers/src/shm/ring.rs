@@ -194,6 +194,25 @@ impl Producer {
         Ok(())
     }
 
+    /// Writes a record whose head is in two parts, or gives the consumer's index that has to change first.
+    ///
+    /// The first line comes last, for the same reason. Those after it get the stores that a payload does.
+    pub fn inject_parts(&mut self, front: &[u8], rest: &[u8]) -> Result<(), u64> {
+        let room = (LINE - WORD).checked_sub(front.len()).expect("the first part fits the first line");
+        let (near, far) = rest.split_at(rest.len().min(room));
+        let _ = self.reserve(front.len() + rest.len(), 0)?;
+        let record = self.ring.record(self.position);
+        // SAFETY: `reserve` has made room for the word and both parts. If `far` has any bytes, they start a line.
+        let mut writer = unsafe {
+            self.stores.copy_in(far.as_ptr(), record.wrapping_add(LINE), far.len());
+            Writer::from_raw(record.add(WORD), front.len() + near.len())
+        };
+        writer.put_bytes(front);
+        writer.put_bytes(near);
+        self.commit(&[]);
+        Ok(())
+    }
+
     #[inline]
     fn fits(&self, len: u64) -> bool {
         (self.position + len).wrapping_sub(self.consumed) <= self.ring.size

@@ -55,6 +55,17 @@ proptest! {
 
 #[test]
 #[timeout(60_000)]
+fn a_head_in_two_parts_is_read_as_one() {
+    let (_, mut producer, mut consumer) = ring();
+    let bytes: Vec<u8> = (0..400).map(|at| (at % 251) as u8).collect();
+    for (front, len) in [1, 19, 56].into_iter().flat_map(|front| (front..400).map(move |len| (front, len))) {
+        assert_eq!(producer.inject_parts(&bytes[..front], &bytes[front..len]), Ok(()));
+        assert_eq!(pop(&mut consumer), Some((bytes[..len].to_vec(), vec![])));
+    }
+}
+
+#[test]
+#[timeout(60_000)]
 fn old_payload_is_never_taken_for_a_header() {
     let (ring, mut producer, mut consumer) = ring();
     let forged = [Header::new(2, 8, 0).0; 56];

@@ -16,6 +16,7 @@ pub struct Model {
     pub(super) cpu_bound: bool,
     pub(super) regions: bool,
     measured: bool,
+    long_eager: bool,
     gather: u64,
 }
 
@@ -41,6 +42,7 @@ impl Default for Model {
             cpu_bound: false,
             regions: false,
             measured: false,
+            long_eager: false,
             gather: 0,
         }
     }
@@ -85,6 +87,11 @@ impl Model {
         Model { measured: true, ..self }
     }
 
+    /// Lets messages of up to 64 KiB go without a rendezvous while there is no QoS, as longer ones do on TCP.
+    pub fn long_eager(self) -> Model {
+        Model { long_eager: true, ..self }
+    }
+
     /// Makes a link count as busy for this long after a write, so that small messages gather as they do on TCP.
     pub fn gather(self, time: Duration) -> Model {
         Model { gather: time.as_nanos() as u64, ..self }
@@ -97,6 +104,7 @@ impl Model {
             cpu_bound: self.cpu_bound,
             inline: self.gather == 0,
             eager_limit: 8 * KIB,
+            long_eager: if self.long_eager { 8 * KIB + 1..64 * KIB + 1 } else { 0..0 },
             loose_slice: 64 * KIB,
             tight_slice: 8 * KIB..=if self.measured { 64 * KIB } else { 8 * KIB },
             window: if self.measured { 16 * KIB..=16 * KIB * KIB } else { 32 * KIB..=32 * KIB },

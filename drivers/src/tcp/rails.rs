@@ -13,6 +13,8 @@ const NETWORK: Profile = Profile {
     inline: false,
     // A rendezvous costs two more trips through the kernel, which is worth an extra copy of this much.
     eager_limit: 32 * 1024,
+    // Beyond this the two trips are a fifth of the time.
+    long_eager: 32 * 1024 + 1..256 * 1024 + 1,
     loose_slice: 512 * 1024,
     tight_slice: 8 * 1024..=64 * 1024,
     window: 16 * 1024..=16 * 1024 * 1024,
@@ -31,7 +33,7 @@ const LOOPBACK: Profile = Profile {
     // With its head, a slice fits one of loopback's packets of 64 KiB.
     tight_slice: 63 * 1024..=63 * 1024,
     // Each quarter of it costs a write for the grant. Urgent messages over 8 KiB may wait behind all of it.
-    window: 16 * 63 * 1024..=16 * 63 * 1024,
+    window: 8 * 63 * 1024..=8 * 63 * 1024,
     bandwidth: 1e9,
     ..NETWORK
 };
