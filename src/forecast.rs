@@ -48,8 +48,8 @@ pub struct Estimate {
 impl Session {
     /// How long a message of `bytes` to `peer` would take, if its receive is posted and nothing is queued ahead of it.
     ///
-    /// The figures come from the large messages, and the synchronous ones, that this session has sent to the
-    /// peer. They are for a flow with no rate cap and no pin. The call never waits, and opens no link.
+    /// The figures come from the messages over 256 KiB, some shorter ones and the synchronous ones that this session has
+    /// sent to the peer. They are for a flow with no rate cap and no pin. The call never waits, and opens no link.
     ///
     /// ```
     /// use stratos::Qos;

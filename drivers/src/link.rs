@@ -48,8 +48,8 @@ pub struct Link {
 pub trait Sender: Send {
     /// Makes room for a frame and gives its head to fill, or `None` if the lane is full; a poll says when to retry.
     ///
-    /// The head is not empty and at most [`Lane::max_head`]. The payload is at most [`Profile::loose_slice`], and on
-    /// the express lane head and payload together are at most `max_head`.
+    /// The head is not empty and at most [`Lane::max_head`]. The payload is at most [`Profile::loose_slice`], and
+    /// follows a head of at most 1 KiB. On the express lane the two together are at most `max_head`.
     fn reserve(&mut self, head: usize, payload: usize) -> Option<Writer<'_>>;
 
     /// Sends the reserved frame, followed by its payload.

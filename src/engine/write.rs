@@ -27,7 +27,7 @@ pub(super) fn write_express(engine: &mut Guard<'_>) -> Polled {
     polled
 }
 
-/// Writes main-lane packets up to the first long one. Unless `slices`, it leaves payloads alone and goes on.
+/// Writes main-lane packets up to the first long one. Unless `slices`, it leaves granted payloads alone and goes on.
 pub(super) fn write_main(engine: &mut Guard<'_>, slices: bool) -> Polled {
     engine.gathering = None;
     let mut polled = Polled::Idle;

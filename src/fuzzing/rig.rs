@@ -24,7 +24,7 @@ pub const MEMORY: Profile = Profile {
     cpu_bound: true,
     inline: true,
     eager_limit: 16 * KIB,
-    long_eager: 8 * KIB + 1..24 * KIB,
+    long_eager: 8 * KIB + 1..18 * KIB,
     loose_slice: 32 * KIB,
     tight_slice: 8 * KIB..=8 * KIB,
     window: 16 * KIB..=16 * KIB,

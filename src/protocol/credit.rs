@@ -161,12 +161,19 @@ impl Account {
         }
     }
 
-    /// Records the arrival of an envelope with `bytes` of eager data.
+    /// Fails unless the sender has credit for an envelope with `bytes` of eager data.
     #[inline]
-    pub fn arrive(&mut self, bytes: usize) -> Result<(), Violation> {
+    pub fn check(&self, bytes: usize) -> Result<(), Violation> {
         if self.envelopes.unspent == 0 || self.bytes.unspent < bytes {
             return Err(Violation("it sent more than its credit"));
         }
+        Ok(())
+    }
+
+    /// Records the arrival of one.
+    #[inline]
+    pub fn arrive(&mut self, bytes: usize) -> Result<(), Violation> {
+        self.check(bytes)?;
         self.envelopes.unspent -= 1;
         self.bytes.unspent -= bytes;
         Ok(())

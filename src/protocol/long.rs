@@ -10,6 +10,7 @@ use super::link::Via;
 use super::matching::Key;
 use super::receive::Sink;
 use super::requests::Stage;
+use super::send::Route;
 use super::stream::Queued;
 use super::transmit::{Packet, PacketSlice};
 use super::wire::{LongEager, MALFORMED, Record, Terms, Violation};
@@ -36,17 +37,20 @@ impl Core {
             && len <= self.loose_slice(Via::first(peer), false)
     }
 
-    /// Whether a send leaves the main lane as a long eager message, if it has the credit. `is_eager` is its route's.
-    pub(super) fn is_long_eager(&mut self, via: Via, send: &Queued, is_eager: bool) -> bool {
-        let state = &self.peers[via.peer as usize];
-        let may_stretch = !send.synchronous && self.flows[send.flow].copying() != Copying::ZeroCopy;
+    /// Whether a send with that route would be a long eager message if it left now.
+    #[inline]
+    pub(super) fn is_long_eager(&self, peer: PeerId, send: &Queued, route: &Route) -> bool {
+        let state = &self.peers[peer as usize];
+        let may_stretch = || !send.synchronous && self.flows[send.flow].copying() != Copying::ZeroCopy;
         state.long_eager.contains(&send.len)
+            && send.is_contiguous
+            && route.lane == Lane::Main
             && !state.links.are_several()
-            && (is_eager || (may_stretch && self.stretches_to(via.peer, send.len)))
-            && send.request.is_some_and(|request| self.requests.get(request).layout.contiguous().is_some())
+            && state.allowances[Lane::Main as usize].covers(send.len)
+            && (route.eager || (may_stretch() && self.stretches_to(peer, send.len)))
     }
 
-    /// Ends a packet with the message.
+    /// Fills an empty packet with the message.
     pub(super) fn add_long_eager(&mut self, packet: &mut Packet, id: RequestId, channel: Channel, flow: u32, seq: u32) {
         let request = self.requests.get(id);
         let collective = (channel == Channel::Collective).into();
@@ -69,6 +73,8 @@ impl Core {
             return Err(MALFORMED);
         }
         let Some((id, layout)) = self.match_long_eager(via, envelope, len)? else {
+            // Its credit stays unspent until it has arrived.
+            self.peers[via.peer as usize].accounts[Lane::Main as usize].check(len)?;
             let mut bytes = vec![0; len];
             return Ok(Landing::new(Layout::row(bytes.as_mut_ptr(), len), 0, len, Purpose::Kept(envelope, bytes)));
         };

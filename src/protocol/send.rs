@@ -97,7 +97,7 @@ impl Core {
             self.flows.note_priority(flow, priority);
             self.announce_change(before);
         }
-        let (len, order) = (layout.len(), self.take_order());
+        let (len, is_contiguous, order) = (layout.len(), layout.contiguous().is_some(), self.take_order());
         let class = self.flows[flow].class(&self.strategy, tag, len, priority);
         let state = &mut self.peers[peer as usize];
         let stream = state.stream_of(self.flows[flow].label);
@@ -106,7 +106,8 @@ impl Core {
 
         let state = &mut self.peers[peer as usize];
         state.sends += 1;
-        let send = Queued { request: Some(request), flow, order, len, class, priority, synchronous, channel };
+        let send =
+            Queued { request: Some(request), flow, order, len, is_contiguous, class, priority, synchronous, channel };
         let Route { link, lane, eager } = state.route_of(&self.flows, stream, &send, &class);
         let can_gather = !class.is_urgent() && !synchronous && (len <= SMALL_MESSAGE || !eager);
         let short = can_gather.then_some(if eager { Eager::OVERHEAD + len } else { Record::MAX_LEN });
@@ -122,8 +123,8 @@ impl Core {
         let state = &self.peers[peer as usize];
         let stream = &state.streams[index as usize];
         let new = stream.head().filter(|_| !stream.paced).and_then(|(send, class)| {
-            let Route { link, lane, eager } = state.route_of(&self.flows, index, send, &class);
-            let (order, step) = if eager {
+            let route @ Route { link, lane, .. } = state.route_of(&self.flows, index, send, &class);
+            let (order, step) = if route.eager || self.is_long_eager(peer, send, &route) {
                 (send.order | AFTER_REQUESTS, Eager::OVERHEAD + send.len)
             } else {
                 (send.order, Record::MAX_LEN)

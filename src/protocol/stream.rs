@@ -16,6 +16,7 @@ pub(super) struct Queued {
     pub flow: FlowId,
     pub order: u64,
     pub len: usize,
+    pub is_contiguous: bool,
     pub class: Class,
     pub priority: Option<i32>,
     pub synchronous: bool,

@@ -7,6 +7,7 @@ use super::flows::Paced;
 use super::link::{Control, Via, Work};
 use super::rail::Way;
 use super::requests::Stage;
+use super::send::AFTER_REQUESTS;
 use super::wire::{Announce, Eager, Record};
 use super::{Channel, Core, OutboundId, RequestId, Time};
 use crate::data::Layout;
@@ -156,7 +157,7 @@ impl Core {
         }
     }
 
-    /// Takes one step on a main lane, the rails in rotation. Unless `slices`, it stops short of any payload.
+    /// Takes one step on a main lane, the rails in rotation. Unless `slices`, it stops short of any granted payload.
     pub fn poll_main(&mut self, packet: &mut Packet, slices: bool) -> MainStep {
         for _ in 0..self.rails.len() {
             let rail = self.next_rail;
@@ -227,11 +228,10 @@ impl Core {
         let state = &self.peers[peer as usize];
         let (&send, class) = state.streams[index as usize].head().expect("a stream with a job has a head");
         let route = state.route_of(&self.flows, index, &send, &class);
-        let may_be_long = lane == Lane::Main && self.is_long_eager(filling.via, &send, route.eager);
-        let state = &self.peers[peer as usize];
+        // A job that was placed as a request has gone ahead of older bytes, so it must stay one.
+        let long = job.order & AFTER_REQUESTS != 0 && self.is_long_eager(peer, &send, &route);
         let (allowance, label) = (&state.allowances[lane as usize], self.flows[send.flow].label);
-        let eager = (route.eager || may_be_long) && allowance.covers(send.len);
-        let long = eager && may_be_long;
+        let eager = long || (route.eager && allowance.covers(send.len));
         let tight = lane == Lane::Main && state.is_tight(self.flows.ceiling(), label, class.standing());
         let bytes = if eager { Eager::OVERHEAD + send.len } else { Record::MAX_LEN };
         let room = if tight { self.rails[state.links[link].rail()].slice(Way::Out, true, false) } else { usize::MAX };
@@ -243,7 +243,7 @@ impl Core {
             state.streams[index as usize].lacks_credit = Some(lane);
             state.lacking[lane as usize].push(index);
             self.note_needed(peer);
-        } else if !filling.fits(if long { Record::MAX_LEN } else { bytes }, room) {
+        } else if !filling.fits(bytes, if long { 0 } else { room }) {
             return Served::Stop;
         } else if eager && self.is_paced(filling, send.flow, job, Paced::Envelopes(peer, index)) {
             self.peers[peer as usize].streams[index as usize].paced = true;

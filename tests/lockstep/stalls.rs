@@ -43,6 +43,23 @@ fn an_urgent_send_does_not_complete_while_an_earlier_envelope_of_its_flow_is_stu
 
 #[test]
 #[timeout(60_000)]
+fn small_and_long_messages_that_queue_behind_a_full_lane_all_arrive() {
+    let lens = || [8192, 8192, 8192, 8192, 48 * 1024].into_iter().cycle().take(100);
+    for [sender, receiver] in DRIVERS.map(pair) {
+        earn_credit(&sender, &receiver);
+        let _sends: Vec<_> = lens().map(|len| sender.flow.isend(sender.peer, 0, vec![7_u8; len]).unwrap()).collect();
+        for len in lens() {
+            let mut receive = receiver.flow.irecv_vec::<u8>(receiver.peer, 0).unwrap();
+            while !receive.test() {
+                sender.session.progress();
+            }
+            assert_eq!(receive.wait().unwrap().1, vec![7; len]);
+        }
+    }
+}
+
+#[test]
+#[timeout(60_000)]
 fn a_close_that_succeeds_has_delivered_every_completed_send() {
     for [sender, receiver] in DRIVERS.map(pair) {
         earn_credit(&sender, &receiver);

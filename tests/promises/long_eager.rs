@@ -103,6 +103,17 @@ fn a_qos_at_either_end_brings_the_rendezvous_back() {
 
 #[test]
 #[timeout(120_000)]
+fn they_wait_their_turn_behind_older_messages_of_other_flows() {
+    let rig = Rig::on(2, model());
+    let [early, late] = [(); 2].map(|()| rig.route(0, 1, Qos::fifo()));
+    late.burst(4, LEN).arrival();
+    rig.settle();
+    let receipts = [("ahead", late.burst(6, LEN)), ("small", early.transfer(8)), ("behind", late.transfer(LEN))];
+    assert_eq!(arrival_order(receipts), "ahead small behind");
+}
+
+#[test]
+#[timeout(120_000)]
 fn a_flood_stays_under_the_cap_and_in_order() {
     let rig = Rig::unlinked(2, model(), |_| Session::builder().unexpected_limit(MIB)).linked();
     let route = rig.route(0, 1, Qos::fifo());

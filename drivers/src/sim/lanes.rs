@@ -21,8 +21,8 @@ impl SimSender {
 }
 
 impl Sender for SimSender {
-    fn reserve(&mut self, head: usize, _payload: usize) -> Option<Writer<'_>> {
-        assert!((1..=self.lane.max_head()).contains(&head));
+    fn reserve(&mut self, head: usize, payload: usize) -> Option<Writer<'_>> {
+        assert!((1..=self.lane.max_head()).contains(&head) && (payload == 0 || head <= 1024));
         let world = &mut *self.network.0.lock();
         let (end, lane) = (&mut world.ends[self.end], self.lane as usize);
         end.awaits_room[lane] = end.queued[lane] >= world.model.queue;
