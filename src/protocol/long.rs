@@ -27,7 +27,7 @@ const WIRE_ID: u64 = u64::MAX;
 impl Core {
     /// Whether a message of `len` bytes is a long eager one, credit allowing, though it is over the eager limit.
     ///
-    /// It is then a slice that neither end can cut, pace or spread, so there must be no QoS, and one link of known speed.
+    /// Neither end can then cut, pace or spread it, so there must be no QoS, and one link of known speed.
     pub(super) fn stretches_to(&self, peer: PeerId, len: usize) -> bool {
         let state = &self.peers[peer as usize];
         let link = &state.links.first;
