@@ -39,7 +39,7 @@ pub(crate) struct Sending {
     /// The link and the lane that it will leave by.
     pub via: Via,
     pub lane: Lane,
-    /// The length of its record, if that is short and not urgent, and so may wait a little for company.
+    /// The length of its record, if that is not urgent, and so may wait a little for company.
     pub short: Option<usize>,
 }
 
@@ -109,7 +109,7 @@ impl Core {
         let send =
             Queued { request: Some(request), flow, order, len, is_contiguous, class, priority, synchronous, channel };
         let Route { link, lane, eager } = state.route_of(&self.flows, stream, &send, &class);
-        let can_gather = !class.is_urgent() && !synchronous && (len <= SMALL_MESSAGE || !eager);
+        let can_gather = !class.is_urgent() && !synchronous;
         let short = can_gather.then_some(if eager { Eager::OVERHEAD + len } else { Record::MAX_LEN });
         if state.streams[stream as usize].push(send) {
             self.refresh_stream(peer, stream);
