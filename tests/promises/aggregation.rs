@@ -119,6 +119,18 @@ fn sends_just_after_a_write_gather_until_the_next_test() {
 
 #[test]
 #[timeout(120_000)]
+fn eager_messages_over_8_kib_gather_too() {
+    let rig = Rig::on(2, Model::default().gather(Duration::from_micros(10)).long_eager());
+    let route = rig.route(0, 1, Qos::fifo());
+    route.transfer(8);
+    rig.cluster.take_log();
+    let last = route.burst(2, 9 * KIB);
+    assert_eq!(rig.frames_from(0).iter().map(|frame| frame.head / KIB).collect::<Vec<_>>(), [18]);
+    last.arrival();
+}
+
+#[test]
+#[timeout(120_000)]
 fn the_requests_of_large_messages_gather_too() {
     let rig = gathering();
     let route = rig.route(0, 1, Qos::fifo());

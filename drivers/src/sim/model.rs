@@ -87,7 +87,7 @@ impl Model {
         Model { measured: true, ..self }
     }
 
-    /// Lets messages of up to 64 KiB go without a rendezvous while there is no QoS, as longer ones do on TCP.
+    /// Spares messages the rendezvous, as real links do: up to 16 KiB if nothing outranks them, and 64 KiB with no QoS.
     pub fn long_eager(self) -> Model {
         Model { long_eager: true, ..self }
     }
@@ -103,8 +103,8 @@ impl Model {
             rail: rail as u8,
             cpu_bound: self.cpu_bound,
             inline: self.gather == 0,
-            eager_limit: 8 * KIB,
-            long_eager: if self.long_eager { 8 * KIB + 1..64 * KIB + 1 } else { 0..0 },
+            eager_limit: if self.long_eager { 16 * KIB } else { 8 * KIB },
+            long_eager: if self.long_eager { 12 * KIB + 1..64 * KIB + 1 } else { 0..0 },
             loose_slice: 64 * KIB,
             tight_slice: 8 * KIB..=if self.measured { 64 * KIB } else { 8 * KIB },
             window: if self.measured { 16 * KIB..=16 * KIB * KIB } else { 32 * KIB..=32 * KIB },
