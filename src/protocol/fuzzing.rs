@@ -63,7 +63,7 @@ pub(crate) fn request(flow: u32, seq: u32, id: u64, len: u64, priority: Option<i
     let urgent =
         |rank: i32| Class { policy: PolicyId::PRIORITY, urgency: Urgency::Urgent, rank: rank.into(), weight: 1 };
     let class = priority.map_or(Class::PLAIN, urgent);
-    let terms = Terms { class, priority: None, copying: Copying::Auto, capped: false, segmented: false, pin: None };
+    let terms = Terms { class, ..Terms::PLAIN };
     head_of(Request { flow, seq, tag: 0, len, id, terms: terms.into() })
 }
 

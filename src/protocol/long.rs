@@ -32,7 +32,7 @@ impl Core {
         let state = &self.peers[peer as usize];
         let link = &state.links.first;
         state.long_eager.contains(&len)
-            && !(self.flows.ceiling().is_open() || state.ceiling.is_open() || state.links.are_several())
+            && !(self.has_qos_with(peer) || state.links.are_several())
             && (self.rails[link.rail()].profile.cpu_bound || link.gauge.measured_at.is_some())
             && len <= self.loose_slice(Via::first(peer), false)
     }
@@ -124,15 +124,14 @@ impl Core {
         let state = &mut self.peers[peer as usize];
         state.accounts[Lane::Main as usize].arrive(bytes.len())?;
         let status = Status { peer: state.handle, tag: of.tag, len: bytes.len() };
-        self.keep(of.flow, of.seq, of.channel(), Lane::Main, status, bytes.into())?;
+        self.keep_eager(of.flow, of.seq, of.channel(), Lane::Main, status, bytes.into())?;
         self.check_credit(peer, Lane::Main);
         Ok(())
     }
 
     /// A message has come by rendezvous. If that may be for want of credit, the next will have it.
     pub(super) fn offer_long_credit(&mut self, peer: PeerId, len: usize) {
-        let state = &self.peers[peer as usize];
-        if state.long_eager.contains(&len) && !(self.flows.ceiling().is_open() || state.ceiling.is_open()) {
+        if self.peers[peer as usize].long_eager.contains(&len) && !self.has_qos_with(peer) {
             self.top_up(peer, Lane::Main, len);
         }
     }

@@ -211,6 +211,12 @@ impl Core {
         self.peers[peer as usize].gone.is_some()
     }
 
+    /// Whether a QoS is open at this end, or at `peer`.
+    #[inline]
+    fn has_qos_with(&self, peer: PeerId) -> bool {
+        self.flows.ceiling().is_open() || self.peers[peer as usize].ceiling.is_open()
+    }
+
     /// Makes a name one that flows can be pinned to. Call it before any rail is added.
     pub fn name_rail(&mut self, name: String) {
         self.find_or_add_name(name);

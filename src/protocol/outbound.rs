@@ -167,8 +167,7 @@ impl Core {
 
     /// A payload, if lower traffic is to wait for it.
     pub(super) fn favoured(&self, peer: PeerId, class: Class, tight: bool) -> Option<Favoured> {
-        let has_qos = self.flows.ceiling().is_open() || self.peers[peer as usize].ceiling.is_open();
-        (has_qos && (class.is_urgent() || !tight)).then_some(Favoured { peer, class, tight })
+        (self.has_qos_with(peer) && (class.is_urgent() || !tight)).then_some(Favoured { peer, class, tight })
     }
 
     pub(super) fn handle_grant(&mut self, peer: PeerId, grant: Grant) -> Result<(), Violation> {

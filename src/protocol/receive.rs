@@ -165,28 +165,14 @@ impl Core {
             self.posted.remove(place);
             self.receive_eager(request, status, &mut data);
         } else {
-            self.keep_eager(label, seq, channel, lane, status, data)?;
+            self.keep_eager(label, seq, channel, lane, status, copy_of(data))?;
         }
         self.check_credit(peer, lane);
         Ok(())
     }
 
     #[inline(never)]
-    fn keep_eager(
-        &mut self,
-        label: u32,
-        seq: u32,
-        channel: Channel,
-        lane: Lane,
-        status: Status,
-        mut data: Reader<'_>,
-    ) -> Result<(), Violation> {
-        let mut bytes = SmallVec::from_elem(0, data.len());
-        data.copy_to(&mut bytes);
-        self.keep(label, seq, channel, lane, status, bytes)
-    }
-
-    pub(super) fn keep(
+    pub(super) fn keep_eager(
         &mut self,
         label: u32,
         seq: u32,
@@ -405,6 +391,13 @@ impl Core {
             None => self.check_open(pattern.peer).map(|()| None),
         }
     }
+}
+
+#[inline(never)]
+fn copy_of(mut data: Reader<'_>) -> SmallVec<[u8; 32]> {
+    let mut bytes = SmallVec::from_elem(0, data.len());
+    data.copy_to(&mut bytes);
+    bytes
 }
 
 #[cold]

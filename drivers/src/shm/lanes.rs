@@ -124,6 +124,16 @@ struct RingSender {
     lane: usize,
 }
 
+impl RingSender {
+    /// Notes whether the ring was full, and tells the peer. Gives whether the record went in.
+    #[inline(always)]
+    fn report_injection(&self, room: Result<(), u64>) -> bool {
+        self.watch.full_at[self.lane & 1].store(room.err().unwrap_or(NOT_FULL), Relaxed);
+        self.watch.notify();
+        room.is_ok()
+    }
+}
+
 impl Sender for RingSender {
     fn reserve(&mut self, head: usize, payload: usize) -> Option<Writer<'_>> {
         let room = self.producer.reserve(head, payload);
@@ -139,16 +149,12 @@ impl Sender for RingSender {
 
     fn inject(&mut self, head: &ShortHead, len: usize) -> bool {
         let room = self.producer.inject(head, len);
-        self.watch.full_at[self.lane & 1].store(room.err().unwrap_or(NOT_FULL), Relaxed);
-        self.watch.notify();
-        room.is_ok()
+        self.report_injection(room)
     }
 
     fn inject_parts(&mut self, front: &[u8], rest: &[u8]) -> bool {
         let room = self.producer.inject_parts(front, rest);
-        self.watch.full_at[self.lane & 1].store(room.err().unwrap_or(NOT_FULL), Relaxed);
-        self.watch.notify();
-        room.is_ok()
+        self.report_injection(room)
     }
 }
 

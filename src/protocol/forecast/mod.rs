@@ -59,8 +59,8 @@ impl Core {
     fn time_to(&self, peer: PeerId, bytes: usize) -> (f64, Option<f64>) {
         let (state, pace) = (&self.peers[peer as usize], self.pace_to(peer));
         let Gauge { latency, bandwidth, .. } = &state.links[state.quickest].gauge;
-        let has_qos = self.flows.ceiling().is_open() || state.ceiling.is_open();
-        if bytes <= if has_qos { SMALL_MESSAGE } else { state.eager_limit } || self.stretches_to(peer, bytes) {
+        let eager_limit = if self.has_qos_with(peer) { SMALL_MESSAGE } else { state.eager_limit };
+        if bytes <= eager_limit || self.stretches_to(peer, bytes) {
             let (time, error) =
                 Pace { bandwidth: bandwidth.value(), error: bandwidth.error(), ..pace }.time(bytes as f64);
             return (latency.value() + time, (latency.samples() > 0).then(|| latency.error() + error));
