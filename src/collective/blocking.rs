@@ -21,12 +21,32 @@ pub(crate) unsafe fn run(flow: &Flow, mut schedule: Schedule) -> Result<()> {
     // SAFETY: the caller's promise.
     let (step, failure) = unsafe { take_short_steps(&mut engine, flow.id, &schedule) };
     if step == schedule.steps.len() && failure.is_none() {
-        // As after a send or a receive on the small path.
-        if !engine.core.has_packets() {
-            engine.release_quietly();
-        }
+        end_quietly(engine);
         return Ok(());
     }
+    // SAFETY: the caller's promise.
+    unsafe { run_rest(flow, engine, schedule, step, failure) }
+}
+
+/// Ends a call as after a send or a receive on the small path.
+#[inline]
+pub(super) fn end_quietly(engine: Guard<'_>) {
+    if !engine.core.has_packets() {
+        engine.release_quietly();
+    }
+}
+
+/// Runs a collective that has been numbered, from `step` on.
+///
+/// # Safety
+/// See the [module](super).
+pub(super) unsafe fn run_rest(
+    flow: &Flow,
+    engine: Guard<'_>,
+    schedule: Schedule,
+    step: usize,
+    failure: Option<Failure>,
+) -> Result<()> {
     // This reference outlasts the lock, so that the run need not release that to drop the operation.
     let schedule = Arc::new(schedule);
     let run = Run::new(flow.id, schedule.clone(), step, failure);

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+use super::algorithms::{Move, moves};
 use crate::{Error, Flow, Peer, Result};
 
 /// A failure names its member in the spare bits of a tag.
@@ -48,6 +49,7 @@ struct Members {
     /// A rank's address is looked up only when it is first needed.
     peers: Box<[OnceLock<Peer>]>,
     naming: Naming,
+    doubling: OnceLock<Vec<(Move, usize)>>,
 }
 
 /// The maps give the members' indices.
@@ -106,7 +108,8 @@ impl Group {
         if peers.len() > MAX_MEMBERS {
             return Err(Error::invalid(format!("a group has at most {MAX_MEMBERS} members")));
         }
-        Ok(Group { flow: flow.clone(), members: Arc::new(Members { index, peers: peers.collect(), naming }) })
+        let members = Members { index, peers: peers.collect(), naming, doubling: OnceLock::new() };
+        Ok(Group { flow: flow.clone(), members: Arc::new(members) })
     }
 
     /// The same members on another flow of the session.
@@ -153,6 +156,19 @@ impl Group {
         let rank = if let Naming::Ranks(ranks, _) = &self.members.naming { ranks[index] } else { index };
         let peer = self.flow.shared.peer(rank)?;
         Ok(*self.members.peers[index].get_or_init(|| peer))
+    }
+
+    /// This member's moves in recursive doubling, once the peers that they name are known.
+    #[inline]
+    pub(super) fn doubling(&self) -> Result<&[(Move, usize)]> {
+        self.members.doubling.get().map_or_else(|| self.prepare_doubling(), |moves| Ok(moves))
+    }
+
+    #[cold]
+    fn prepare_doubling(&self) -> Result<&[(Move, usize)]> {
+        let moves = moves(self.size(), self.index());
+        moves.iter().try_for_each(|&(_, member)| self.peer(member).map(drop))?;
+        Ok(self.members.doubling.get_or_init(|| moves))
     }
 
     /// The index of a peer, if it is a member.

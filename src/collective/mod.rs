@@ -2,7 +2,8 @@
 //!
 //! Each is written once, in [`algorithms`], as the steps that one member takes: a [`schedule`]. A [`blocking`] call
 //! takes those steps itself for as long as the small path serves. The rest, and all of a request's, are [`run`](mod@run) by
-//! whichever thread is advancing the session. [`typed`] is the safe interface, over that of [`raw`](crate::raw).
+//! whichever thread is advancing the session. A [`short`] allreduce is planned only if it has to be. [`typed`] is the
+//! safe interface, over that of [`raw`](crate::raw).
 //!
 //! # Safety
 //! The functions that take steps lend the schedule's buffers to the engine. Those must stay valid, and be left alone,
@@ -18,6 +19,7 @@ mod op;
 mod operation;
 mod run;
 mod schedule;
+mod short;
 mod step;
 mod typed;
 
@@ -29,4 +31,5 @@ pub use self::op::{Integer, Number, Op};
 pub use self::operation::Operation;
 pub(crate) use self::run::{Run, resume, start};
 pub(crate) use self::schedule::{Plan, Schedule};
+pub(crate) use self::short::Short;
 pub(crate) use self::step::is_in_operation;

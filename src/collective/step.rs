@@ -64,7 +64,11 @@ pub(super) unsafe fn compute(
         _ if len > UNDER_LOCK => engine.unlocked(|| catch_unwind(work).map_err(drop)),
         _ => catch_unwind(work).map_err(drop),
     };
-    outcome.map_err(|()| Failure::own(schedule, Error::invalid("the reduction's operation panicked")))
+    outcome.map_err(|()| panicked(schedule))
+}
+
+pub(super) fn panicked(schedule: &Schedule) -> Failure {
+    Failure::own(schedule, Error::invalid("the reduction's operation panicked"))
 }
 
 impl Transfer {

@@ -103,11 +103,21 @@ impl Core {
     /// set `aside` have an order of their own.
     #[inline]
     pub fn number_message(&mut self, flow: FlowId, peer: PeerId, aside: bool, way: Way) -> u64 {
-        let state = &mut self.peers[peer as usize];
-        let stream = state.stream_of(self.flows[flow].label);
-        let numbered = &mut state.streams[stream as usize].numbered[usize::from(aside)][way as usize];
+        let numbered = self.numbered(flow, peer, aside, way);
         *numbered += 1;
         Channel::Collective.matched_part(*numbered << 1 | u64::from(aside))
+    }
+
+    /// Undoes the last `number_message` that had these arguments.
+    pub fn take_number_back(&mut self, flow: FlowId, peer: PeerId, aside: bool, way: Way) {
+        *self.numbered(flow, peer, aside, way) -= 1;
+    }
+
+    #[inline]
+    fn numbered(&mut self, flow: FlowId, peer: PeerId, aside: bool, way: Way) -> &mut u64 {
+        let state = &mut self.peers[peer as usize];
+        let stream = state.stream_of(self.flows[flow].label);
+        &mut state.streams[stream as usize].numbered[usize::from(aside)][way as usize]
     }
 
     /// Adds a collective, which the caller has claimed, and the request that stands for it.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Buffer, Operation, Request};
-use crate::collective::{self, Plan, Schedule, algorithms};
+use crate::collective::{self, Plan, Schedule, Short, algorithms};
 use crate::protocol::RequestId;
 use crate::{Error, Flow, Group, Result};
 
@@ -43,7 +43,21 @@ impl Blocks {
 #[must_use]
 pub struct Collective<'g> {
     group: &'g Group,
-    schedule: Schedule,
+    work: Work<'g>,
+}
+
+enum Work<'g> {
+    Planned(Schedule),
+    Short(Short<'g>),
+}
+
+impl Work<'_> {
+    fn into_schedule(self) -> Schedule {
+        match self {
+            Work::Planned(schedule) => schedule,
+            Work::Short(short) => short.plan(),
+        }
+    }
 }
 
 #[inline(always)]
@@ -54,7 +68,7 @@ fn plan<'g>(
 ) -> Result<Collective<'g>> {
     let mut plan = Plan::new(group, operation);
     write(&mut plan);
-    Ok(Collective { group, schedule: plan.finish()? })
+    Ok(Collective { group, work: Work::Planned(plan.finish()?) })
 }
 
 /// Checks that a reduction's input is whole elements, and as long as is `expected` of it.
@@ -105,6 +119,9 @@ impl<'g> Collective<'g> {
     #[inline(always)]
     pub fn allreduce(group: &'g Group, input: Option<Buffer>, output: Buffer, operation: Operation) -> Result<Self> {
         check_input(&operation, input.as_ref().unwrap_or(&output).len(), output.len())?;
+        if let Some(rows) = Short::rows(input.as_ref().map(|input| &input.0), &output.0, &operation) {
+            return Ok(Collective { group, work: Work::Short(Short::new(group, rows, operation)?) });
+        }
         plan(group, Some(operation), |plan| algorithms::allreduce(plan, input.map(|input| input.0), output.0))
     }
 
@@ -189,7 +206,10 @@ impl<'g> Collective<'g> {
 
     /// Puts it in the flow's second order, as all its members must. Those there need not be ordered against the others.
     pub fn aside(mut self) -> Self {
-        self.schedule.is_aside = true;
+        match &mut self.work {
+            Work::Planned(schedule) => schedule.is_aside = true,
+            Work::Short(short) => short.is_aside = true,
+        }
         self
     }
 
@@ -200,7 +220,12 @@ impl<'g> Collective<'g> {
     #[inline]
     pub unsafe fn run(self) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { collective::run(self.group.flow(), self.schedule) }
+        unsafe {
+            match self.work {
+                Work::Planned(schedule) => collective::run(self.group.flow(), schedule),
+                Work::Short(short) => short.run(),
+            }
+        }
     }
 
     /// Starts it. It goes on in the background.
@@ -217,7 +242,7 @@ impl<'g> Collective<'g> {
     /// As for [`run`](Collective::run).
     pub(crate) unsafe fn lend(self) -> Result<RequestId> {
         // It is declared first, so that it is dropped without the lock.
-        let (flow, mut schedule) = (self.group.flow(), Arc::new(self.schedule));
+        let (flow, mut schedule) = (self.group.flow(), Arc::new(self.work.into_schedule()));
         let mut engine = flow.shared.lock();
         Arc::get_mut(&mut schedule).expect("it is new").number(&mut engine.core, flow.id);
         // SAFETY: the caller's promise.
@@ -225,10 +250,10 @@ impl<'g> Collective<'g> {
     }
 
     /// Keeps it, to be started any number of times. It takes its place in the flow's order now, and not at each start.
-    pub fn persist(mut self) -> Persistent {
-        let flow = self.group.flow().clone();
-        self.schedule.number(&mut flow.shared.lock().core, flow.id);
-        Persistent { flow, schedule: Arc::new(self.schedule) }
+    pub fn persist(self) -> Persistent {
+        let (flow, mut schedule) = (self.group.flow().clone(), self.work.into_schedule());
+        schedule.number(&mut flow.shared.lock().core, flow.id);
+        Persistent { flow, schedule: Arc::new(schedule) }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Two sessions of one process on a real driver, so that a test decides exactly when each of them is in a call.
 
+mod allreduce;
 mod buffers;
 #[path = "../common/mod.rs"]
 mod common;

@@ -4,6 +4,7 @@
 //! what this member gives, `None` means that it lies in place, in the buffer for the results.
 
 mod alltoall;
+mod doubling;
 mod reduce;
 mod ring;
 mod rooted;
@@ -11,6 +12,7 @@ mod scan;
 mod tree;
 
 pub(crate) use self::alltoall::alltoall;
+pub(crate) use self::doubling::{Move, double, moves};
 pub(crate) use self::reduce::{allreduce, reduce, reduce_scatter};
 pub(crate) use self::ring::{allgather, barrier};
 pub(crate) use self::rooted::{broadcast, gather, scatter};

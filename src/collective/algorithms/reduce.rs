@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::doubling::{double, moves};
 use super::tree::Tree;
 use super::{LONG, even_cuts, ring};
 use crate::collective::Plan;
@@ -105,37 +106,9 @@ pub(crate) fn allreduce(plan: &mut Plan<'_>, input: Option<Layout>, output: Layo
             combine_blocks(plan, input, home, cut);
             ring::circulate(plan, None, span(home, cut));
         }
-        None => double(plan, input, home),
+        None => double(plan, &moves(plan.size, plan.me), input, home),
     }
     plan.copy(home, output);
-}
-
-/// Recursive doubling: pairs swap their partials, and both combine them in the same order, to the same bits.
-///
-/// The first members pair up beforehand, and one of each pair sits out, so that a power of two are left.
-fn double(plan: &mut Plan<'_>, input: Row, home: Row) {
-    let (me, players) = (plan.me, 1 << plan.size.ilog2());
-    let pairs = plan.size - players;
-    if me < 2 * pairs && me % 2 == 0 {
-        plan.send(me + 1, input);
-        plan.wait();
-        plan.receive(me + 1, home);
-        return plan.wait();
-    }
-    let mut partial = Partial::new(input, home);
-    if me < 2 * pairs {
-        partial.absorb(plan, me - 1);
-    }
-    let seat = if me < 2 * pairs { me / 2 } else { me - pairs };
-    for other in (0..players.ilog2()).map(|round| seat ^ (1 << round)) {
-        let partner = if other < pairs { 2 * other + 1 } else { other + pairs };
-        plan.send(partner, partial.value);
-        partial.absorb(plan, partner);
-    }
-    if me < 2 * pairs {
-        plan.send(me - 1, partial.value);
-    }
-    partial.settle(plan);
 }
 
 /// `cuts` has the start of each member's block in the input, and then its end. In place, `output` holds the input, and
@@ -148,7 +121,7 @@ pub(crate) fn reduce_scatter(plan: &mut Plan<'_>, input: Option<Layout>, output:
     if plan.operation().commutative || input.len >= LONG {
         combine_blocks(plan, input, sums, |member| cuts[member]);
     } else {
-        double(plan, input, sums);
+        double(plan, &moves(plan.size, plan.me), input, sums);
         plan.wait();
     }
     if in_place { plan.copy_to_front(sums.part(block), output) } else { plan.copy(sums.part(block), output) }
