@@ -25,6 +25,11 @@ impl Ceiling {
         self.0.map(|top| top.standing)
     }
 
+    /// Whether this end is known to give `flow` no cap, and nothing that outranks it.
+    pub fn leaves_free(&self, flow: u32) -> bool {
+        self.0.is_none_or(|top| top.sole == Some(flow))
+    }
+
     /// Whether this end may have a message that goes ahead of, or shares with, one of `flow` that stands so.
     #[inline]
     pub fn contests(&self, flow: u32, standing: Standing) -> bool {

@@ -4,10 +4,12 @@
 //! other lands in a buffer of its own, and arrives only with its last byte.
 
 use stratos_drivers::Lane;
+use stratos_strategies::Class;
 
 use super::inbound::{Inbound, Landing, Purpose, Transfer, Wait};
 use super::link::Via;
 use super::matching::Key;
+use super::rail::Way;
 use super::receive::Sink;
 use super::requests::Stage;
 use super::send::Route;
@@ -25,29 +27,40 @@ const MAX_LEN: usize = 256 * 1024;
 const WIRE_ID: u64 = u64::MAX;
 
 impl Core {
-    /// Whether a message of `len` bytes is a long eager one, credit allowing, though it is over the eager limit.
+    /// Whether the link lets a message of `len` bytes be a long eager one, though it is over the eager limit.
     ///
-    /// Neither end can then cut, pace or spread it, so there must be no QoS, and one link of known speed.
+    /// Nothing can then cut or spread it, so there must be one link, whose speed is known.
     pub(super) fn stretches_to(&self, peer: PeerId, len: usize) -> bool {
         let state = &self.peers[peer as usize];
         let link = &state.links.first;
         state.long_eager.contains(&len)
-            && !(self.has_qos_with(peer) || state.links.are_several())
+            && !state.links.are_several()
             && (self.rails[link.rail()].profile.cpu_bound || link.gauge.measured_at.is_some())
             && len <= self.loose_slice(Via::first(peer), false)
     }
 
-    /// Whether a send with that route would be a long eager message if it left now.
+    /// Whether a send can do without what a rendezvous gives: slices, a pace, and the receiver's own terms.
+    fn needs_no_grant(&self, peer: PeerId, send: &Queued) -> bool {
+        let (state, flow) = (&self.peers[peer as usize], &self.flows[send.flow]);
+        !send.synchronous
+            && flow.copying() != Copying::ZeroCopy
+            && flow.pacers[Way::Out as usize].is_none()
+            && state.ceiling.leaves_free(flow.label)
+            && !state.is_tight(self.flows.ceiling(), flow.label, send.class.standing())
+    }
+
+    /// What becomes of the route of a send that travels in `class`, if that would be a long eager message now.
     #[inline]
-    pub(super) fn is_long_eager(&self, peer: PeerId, send: &Queued, route: &Route) -> bool {
+    pub(super) fn long_route(&self, peer: PeerId, send: &Queued, class: &Class, route: Route) -> Option<Route> {
         let state = &self.peers[peer as usize];
-        let may_stretch = || !send.synchronous && self.flows[send.flow].copying() != Copying::ZeroCopy;
-        state.long_eager.contains(&send.len)
+        let may_stretch =
+            || *class == send.class && self.needs_no_grant(peer, send) && self.stretches_to(peer, send.len);
+        let is_long = state.long_eager.contains(&send.len)
             && send.is_contiguous
-            && route.lane == Lane::Main
             && !state.links.are_several()
             && state.allowances[Lane::Main as usize].covers(send.len)
-            && (route.eager || (may_stretch() && self.stretches_to(peer, send.len)))
+            && (route.eager || may_stretch());
+        is_long.then_some(Route { lane: Lane::Main, ..route })
     }
 
     /// Fills an empty packet with the message.
@@ -130,8 +143,8 @@ impl Core {
     }
 
     /// A message has come by rendezvous. If that may be for want of credit, the next will have it.
-    pub(super) fn offer_long_credit(&mut self, peer: PeerId, len: usize) {
-        if self.peers[peer as usize].long_eager.contains(&len) && !self.has_qos_with(peer) {
+    pub(super) fn offer_long_credit(&mut self, peer: PeerId, label: u32, len: usize) {
+        if self.peers[peer as usize].long_eager.contains(&len) && self.flows.ceiling().leaves_free(label) {
             self.top_up(peer, Lane::Main, len);
         }
     }

@@ -194,7 +194,7 @@ impl Core {
         let status = Status { peer: state.handle, tag: request.tag, len: request.len as usize };
         self.put_in_order(Arrival { status, label: request.flow, seq: request.seq, channel, lane, body })?;
         self.check_credit(peer, lane);
-        self.offer_long_credit(peer, status.len);
+        self.offer_long_credit(peer, request.flow, status.len);
         Ok(())
     }
 

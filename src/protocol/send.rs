@@ -44,6 +44,7 @@ pub(crate) struct Sending {
 }
 
 /// How an envelope would leave if it left now.
+#[derive(Clone, Copy)]
 pub(super) struct Route {
     pub link: u8,
     pub lane: Lane,
@@ -108,10 +109,11 @@ impl Core {
         state.sends += 1;
         let send =
             Queued { request: Some(request), flow, order, len, is_contiguous, class, priority, synchronous, channel };
-        let Route { link, lane, eager } = state.route_of(&self.flows, stream, &send, &class);
+        let route = state.route_of(&self.flows, stream, &send, &class);
+        let Route { link, lane, eager } = self.long_route(peer, &send, &class, route).unwrap_or(route);
         let can_gather = !class.is_urgent() && !synchronous;
         let short = can_gather.then_some(if eager { Eager::OVERHEAD + len } else { Record::MAX_LEN });
-        if state.streams[stream as usize].push(send) {
+        if self.peers[peer as usize].streams[stream as usize].push(send) {
             self.refresh_stream(peer, stream);
             self.refresh_links(peer);
         }
@@ -123,8 +125,10 @@ impl Core {
         let state = &self.peers[peer as usize];
         let stream = &state.streams[index as usize];
         let new = stream.head().filter(|_| !stream.paced).and_then(|(send, class)| {
-            let route @ Route { link, lane, .. } = state.route_of(&self.flows, index, send, &class);
-            let (order, step) = if route.eager || self.is_long_eager(peer, send, &route) {
+            let route = state.route_of(&self.flows, index, send, &class);
+            let long = self.long_route(peer, send, &class, route);
+            let Route { link, lane, eager } = long.unwrap_or(route);
+            let (order, step) = if eager || long.is_some() {
                 (send.order | AFTER_REQUESTS, Eager::OVERHEAD + send.len)
             } else {
                 (send.order, Record::MAX_LEN)

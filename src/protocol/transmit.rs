@@ -229,7 +229,8 @@ impl Core {
         let (&send, class) = state.streams[index as usize].head().expect("a stream with a job has a head");
         let route = state.route_of(&self.flows, index, &send, &class);
         // A job that was placed as a request has gone ahead of older bytes, so it must stay one.
-        let long = job.order & AFTER_REQUESTS != 0 && self.is_long_eager(peer, &send, &route);
+        let long = self.long_route(peer, &send, &class, route).filter(|_| job.order & AFTER_REQUESTS != 0);
+        let (route, long) = (long.unwrap_or(route), long.is_some());
         let (allowance, label) = (&state.allowances[lane as usize], self.flows[send.flow].label);
         let eager = long || (route.eager && allowance.covers(send.len));
         let tight = lane == Lane::Main && state.is_tight(self.flows.ceiling(), label, class.standing());

@@ -1,4 +1,4 @@
-//! With no QoS, a message of up to a loose slice crosses the link once, with no rendezvous. The other promises hold.
+//! A loose message of up to a slice crosses the link once, with no rendezvous. The other promises hold.
 
 use ntest::timeout;
 use stratos::sim::Model;
@@ -98,6 +98,31 @@ fn a_qos_at_either_end_brings_the_rendezvous_back() {
         let _urgent = rig.cluster.session(rank).flow(9, high()).unwrap();
         rig.settle();
         assert!(!leaves_alone(&rig, &route, LEN), "rank {rank}");
+    }
+}
+
+#[test]
+#[timeout(120_000)]
+fn the_one_flow_at_the_top_has_them_too() {
+    for at_receiver in [Qos::fifo(), high()] {
+        let rig = Rig::on(2, model());
+        let route = rig.route(0, 1, high()).received_as(at_receiver);
+        rig.settle();
+        assert!(leaves_alone(&rig, &route, LEN));
+    }
+}
+
+#[test]
+#[timeout(120_000)]
+fn a_cap_a_rival_or_the_receiver_s_own_terms_bring_the_rendezvous_back() {
+    let capped = || high().with_rate_cap(1 << 30);
+    let cases = [(capped(), high(), false), (high(), capped(), false), (high(), low(), false), (high(), high(), true)];
+    for (case, (at_sender, at_receiver, has_rival)) in cases.into_iter().enumerate() {
+        let rig = Rig::on(2, model());
+        let route = rig.route(0, 1, at_sender).received_as(at_receiver);
+        let _rival = has_rival.then(|| rig.route(0, 1, high()));
+        rig.settle();
+        assert!(!leaves_alone(&rig, &route, LEN), "case {case}");
     }
 }
 

@@ -60,7 +60,7 @@ impl Core {
         let (state, pace) = (&self.peers[peer as usize], self.pace_to(peer));
         let Gauge { latency, bandwidth, .. } = &state.links[state.quickest].gauge;
         let eager_limit = if self.has_qos_with(peer) { SMALL_MESSAGE } else { state.eager_limit };
-        if bytes <= eager_limit || self.stretches_to(peer, bytes) {
+        if bytes <= eager_limit || (self.stretches_to(peer, bytes) && !self.has_qos_with(peer)) {
             let (time, error) =
                 Pace { bandwidth: bandwidth.value(), error: bandwidth.error(), ..pace }.time(bytes as f64);
             return (latency.value() + time, (latency.samples() > 0).then(|| latency.error() + error));
