@@ -9,7 +9,7 @@ pub struct Profile {
     pub rail: u8,
     /// The processors do the moving, so the two directions compete.
     pub cpu_bound: bool,
-    /// A reserved frame is committed whole, with no system call and no failure.
+    /// A commit makes no system call and never fails, and takes a frame that has no payload whole.
     pub inline: bool,
     /// The longest message worth sending without a rendezvous, from 8 KiB to 32 KiB.
     pub eager_limit: usize,
@@ -32,6 +32,8 @@ pub struct Profile {
     pub copies_alone: bool,
     /// The shortest message for which regions beat frames.
     pub regions_from: usize,
+    /// Whether they beat frames for traffic that can be outranked too, whose slices are short.
+    pub tight_regions: bool,
     /// The slice of traffic that goes through regions and that nothing can outrank.
     pub region_slice: usize,
 }

@@ -33,6 +33,7 @@ pub const MEMORY: Profile = Profile {
     gather: 0,
     copies_alone: true,
     regions_from: 16 * KIB,
+    tight_regions: false,
     region_slice: 16 * KIB,
 };
 pub const NETWORK: Profile = Profile {
@@ -45,6 +46,7 @@ pub const NETWORK: Profile = Profile {
     round_trip: 100_000,
     gather: 20_000,
     copies_alone: false,
+    tight_regions: true,
     ..MEMORY
 };
 

@@ -242,8 +242,7 @@ impl Core {
         let direct = match (self.flows[flow].copying(), theirs.copying) {
             (Copying::Copy, _) | (_, Copying::Copy) => false,
             (Copying::ZeroCopy, _) | (_, Copying::ZeroCopy) => size > SMALL_MESSAGE,
-            // Where one processor copies, a tight slice is too short to pay for a system call.
-            (Copying::Auto, Copying::Auto) => size >= profile.regions_from && !(tight && profile.copies_alone),
+            (Copying::Auto, Copying::Auto) => size >= profile.regions_from && (!tight || profile.tight_regions),
         };
         let Some(buffer) = buffer.filter(|_| direct && !theirs.segmented) else { return self.start_granting(id) };
         let (pin, transfer) = (self.inbound[id].pin(), self.inbound[id].matched());

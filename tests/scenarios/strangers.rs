@@ -72,7 +72,7 @@ fn frame(head: u32, payload: u32, bytes: &[u8]) -> Vec<u8> {
 fn near_misses(me: &Rank, address: &Address) -> Vec<Stranger> {
     if me.driver() == "shm" {
         let file = File::open("/dev/null").unwrap();
-        let pass = |count| Stranger::connect(address).pass(b"STRSHM01", &vec![file.as_fd(); count]);
+        let pass = |count| Stranger::connect(address).pass(b"STRSHM02", &vec![file.as_fd(); count]);
         return [0, 1, 2, 3, 16].map(pass).into();
     }
     let frames = [

@@ -16,6 +16,7 @@ use crate::{Reader, Receiver, Sender};
 /// Small, so that laps are short.
 const SIZE: usize = 2048;
 const LINE: usize = 64;
+const PART: usize = SIZE / 16;
 const GUARD: [u8; SIZE] = [0xa5; SIZE];
 
 /// Where the two rings' footprints start, and where their records do.
@@ -30,7 +31,18 @@ struct Rig {
     receiver: Box<dyn Receiver>,
     /// Where the receiver should be.
     position: usize,
+    /// How much of the payload that it is reading is in later records.
+    owed: usize,
+    /// The payload of a frame that the sender has begun.
+    unfinished: Option<&'static [u8]>,
     frames_read: usize,
+}
+
+/// Where in the mapping a record has its head and its part of a payload, and how much of that payload was left.
+struct Record {
+    head: Range<usize>,
+    part: Range<usize>,
+    left: usize,
 }
 
 /// Gives the number of frames that were read.
@@ -39,7 +51,8 @@ pub fn ring(data: &[u8]) -> usize {
     let rings = |offset| [0, 1].map(|_| Ring::new(&mapping, offset, SIZE));
     let watch = Arc::new(Watch::new(rings(INCOMING), rings(OUTGOING)));
     let crate::Link { senders: [sender, _], receivers: [receiver, _], .. } = watch.link(None);
-    let (mut rig, input) = (Rig { mapping, sender, receiver, position: 0, frames_read: 0 }, &mut Input(data));
+    let mut rig = Rig { mapping, sender, receiver, position: 0, owed: 0, unfinished: None, frames_read: 0 };
+    let input = &mut Input(data);
     let guards = [INCOMING, OUTGOING, LEN].map(|end| end - GUARD.len());
     guards.iter().for_each(|&offset| rig.write(offset, &GUARD));
     while !input.is_empty() {
@@ -87,8 +100,9 @@ impl Rig {
             }
             _ => {
                 let position = self.position + input.pick(&[0, 0, 0, LINE, SIZE - self.position % SIZE]);
-                let mut fields =
-                    [position / SIZE + 1, input.below(130), input.pick(&[0, 0, 1, 64, 300])].map(|n| n as u64);
+                let (head, payload) = (input.below(130), input.pick(&[0, 0, 1, 64, 300]));
+                let (head, payload) = if self.owed > 0 && !input.one_in(8) { (0, self.owed) } else { (head, payload) };
+                let mut fields = [position / SIZE + 1, head, payload].map(|n| n as u64);
                 if let Some(field) = fields.get_mut(input.below(24)) {
                     *field = input.instead_of(*field);
                 }
@@ -100,37 +114,54 @@ impl Rig {
 
     fn send(&mut self, input: &mut Input<'_>) {
         let (head, payload) = (&[1; 120][input.below(120)..], &[2; 384][..input.pick(&[0, 1, 64, 100, 384])]);
-        if input.one_in(2) {
+        if let Some(payload) = self.unfinished {
+            self.commit(payload);
+        } else if input.one_in(2) {
             self.sender.inject(&[3; 56], head.len().min(56));
         } else if let Some(mut writer) = self.sender.reserve(head.len(), payload.len()) {
             writer.put_bytes(head);
             self.scribble(input);
-            assert!(self.sender.commit(payload).expect("a ring takes what it has made room for"));
+            self.commit(payload);
         }
     }
 
-    /// Where in the mapping the record at the position has its head and its payload, by its header alone.
-    fn record(&self) -> Option<[Range<usize>; 2]> {
+    fn commit(&mut self, payload: &'static [u8]) {
+        let is_done = self.sender.commit(payload).expect("a commit to a ring never fails");
+        assert!(is_done || payload.len() > PART, "a ring takes what it has made room for");
+        self.unfinished = (!is_done).then_some(payload);
+    }
+
+    /// The record at the position, by its header alone.
+    fn record(&self) -> Option<Record> {
         let start = INCOMING + RECORDS + self.position % SIZE;
         let header: u64 = bytemuck::pod_read_unaligned(&self.read(start..start + 8));
-        let [lap, head, payload] = [header & 0xff_ffff, header >> 24 & 0xffff, header >> 40].map(|n| n as usize);
+        let [lap, head, left] = [header & 0xff_ffff, header >> 24 & 0xffff, header >> 40].map(|n| n as usize);
         let second = (start + 8 + head).next_multiple_of(LINE);
-        (lap == self.position / SIZE + 1).then_some([start + 8..start + 8 + head, second..second + payload])
+        let record = Record { head: start + 8..start + 8 + head, part: second..second + left.min(PART), left };
+        (lap == self.position / SIZE + 1).then_some(record)
     }
 
     /// Steps over a record, unless it is wrong.
-    fn pass(&mut self, [head, payload]: &[Range<usize>; 2]) -> bool {
-        let right = !head.is_empty() && payload.end <= INCOMING + RECORDS + SIZE;
-        self.position += if right { (payload.end + 8 - head.start).next_multiple_of(LINE) } else { 0 };
+    fn pass(&mut self, Record { head, part, left }: &Record) -> bool {
+        let is_due = if self.owed == 0 { !head.is_empty() } else { head.is_empty() && *left == self.owed };
+        let right = is_due && part.end <= INCOMING + RECORDS + SIZE;
+        if right {
+            self.position += (part.end + 8 - head.start).next_multiple_of(LINE);
+            self.owed = left - part.len();
+        }
         right
     }
 
-    /// Gives false if the lane has ended.
+    /// Reads a record, which starts a frame or goes on with one. Gives false if the lane has ended.
     fn receive(&mut self, input: &mut Input<'_>) -> bool {
-        if self.record().is_some_and(|[head, _]| head.is_empty()) {
+        if self.record().is_some_and(|record| record.head.is_empty() && record.left == 0) {
             self.position = (self.position + 1).next_multiple_of(SIZE);
         }
-        let found = self.receiver.head().map(|frame| frame.map(|frame| (bytes_of(frame.head), frame.payload)));
+        let (starts, mut byte) = (self.owed == 0, [0]);
+        let found = match starts {
+            true => self.receiver.head().map(|frame| frame.map(|frame| (bytes_of(frame.head), frame.payload))),
+            false => self.receiver.payload(&mut byte).map(|count| (count > 0).then(|| (byte.to_vec(), self.owed))),
+        };
         let found = found.map_err(|error| error.kind());
         let Some(record) = self.record() else {
             assert_eq!(found, Ok(None));
@@ -140,16 +171,18 @@ impl Rig {
             assert_eq!(found, Err(ErrorKind::InvalidData));
             return false;
         }
-        let [head, mut payload] = record;
-        assert_eq!(found, Ok(Some((self.read(head), payload.len()))));
-        while !payload.is_empty() {
+        let Record { head, mut part, left } = record;
+        let first = if starts { head } else { part.next().map(|at| at..at + 1).expect("a part is not empty") };
+        assert_eq!(found, Ok(Some((self.read(first), left))));
+        while !part.is_empty() {
             self.scribble(input);
-            let mut part = vec![0; payload.len().min(input.pick(&[SIZE, 1, 63, 128]))];
-            assert_eq!(self.receiver.payload(&mut part).ok(), Some(part.len()));
-            assert_eq!(part, self.read(payload.start..payload.start + part.len()));
-            payload.start += part.len();
+            let mut bytes = vec![0; (part.len() + self.owed).min(input.pick(&[SIZE, 1, 63, 128]))];
+            let count = bytes.len().min(part.len());
+            assert_eq!(self.receiver.payload(&mut bytes).ok(), Some(count));
+            assert_eq!(bytes[..count], self.read(part.start..part.start + count));
+            part.start += count;
         }
-        self.frames_read += 1;
+        self.frames_read += usize::from(self.owed == 0);
         true
     }
 
@@ -157,9 +190,9 @@ impl Rig {
         let found = self.receiver.peek().map(bytes_of);
         match self.record() {
             None => assert_eq!(found, None),
-            Some(record) if record[1].is_empty() && self.pass(&record) => {
-                assert_eq!(found, Some(self.read(record[0].clone())));
-                self.write(record[0].start - 8, &input.array::<8>());
+            Some(record) if record.left == 0 && self.pass(&record) => {
+                assert_eq!(found, Some(self.read(record.head.clone())));
+                self.write(record.head.start - 8, &input.array::<8>());
                 self.receiver.skip();
             }
             Some(_) => assert_eq!(found, Some(Vec::new())),

@@ -29,8 +29,8 @@ impl Hub {
         let (token, ports) = (u64::from_ne_bytes(random_bytes()?), &self.shared.ports);
         let ([first, second], [first_in, second_in]) = (side.senders, side.receivers);
         let tracks = [
-            Track::new(Lane::Express, Side::new(first, first_in)),
-            Track::new(Lane::Main, Side::new(second, second_in)),
+            Track::new(ports[0][0].bounds, Side::new(first, first_in)),
+            Track::new(ports[0][1].bounds, Side::new(second, second_in)),
         ];
         let has_bell = ports[0][0].endpoint.descriptor().is_none();
         let mut state = State::new(token, dialled.map(|(ours, _)| ours), has_bell, tracks);

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use stratos_libfabric_sys::{FI_RECV, FI_SEND, FI_TC_LOW_LATENCY, FI_TC_UNSPEC, fi_addr_t};
 
@@ -10,7 +12,7 @@ use super::domain::Domain;
 use super::endpoint::Endpoint;
 use super::objects::failure;
 use super::operations::{Buffer, Completion};
-use super::wire::{Header, MAX_DATAGRAM};
+use super::wire::{Bounds, Header};
 use crate::Lane;
 
 /// Buffers are allocated this many at a time. The first lot is for receives.
@@ -29,6 +31,14 @@ const LARGE_INJECT: usize = 4096;
 pub(super) struct Destination {
     name: Vec<u8>,
     address: fi_addr_t,
+    unfinished: AtomicUsize,
+}
+
+impl Destination {
+    /// Whether the provider has yet to finish a send to it.
+    pub fn is_being_sent_to(&self) -> bool {
+        self.unfinished.load(Relaxed) > 0
+    }
 }
 
 /// What a poll of a port has found.
@@ -54,6 +64,7 @@ impl Drop for Lot {
 pub(super) struct Port {
     /// It is dropped before the buffers.
     pub endpoint: Endpoint,
+    pub bounds: Bounds,
     lots: Vec<Lot>,
     /// By the number of its operation: each buffer, and where it is being sent.
     buffers: Vec<(Buffer, Option<Arc<Destination>>)>,
@@ -75,8 +86,10 @@ impl Port {
         };
         let inject_size = domain.inject_size();
         let longest = if inject_size >= LARGE_INJECT { inject_size } else { domain.max_transfer() };
+        let bounds = Bounds::of(lane, domain.device.traits.is_wide);
         let mut port = Port {
             endpoint: endpoint?,
+            bounds,
             lots: Vec::new(),
             buffers: Vec::new(),
             free: Vec::new(),
@@ -84,7 +97,7 @@ impl Port {
             destinations: HashMap::new(),
             completions: Vec::new(),
             inject_size,
-            longest: longest.min(MAX_DATAGRAM),
+            longest: longest.min(bounds.datagram),
         };
         port.grow()?;
         port.unposted = std::mem::take(&mut port.free);
@@ -94,14 +107,14 @@ impl Port {
     }
 
     fn grow(&mut self) -> io::Result<()> {
-        let lot = Lot(Box::into_raw(vec![0; LOT * MAX_DATAGRAM].into_boxed_slice()));
+        let len = self.bounds.datagram;
+        let lot = Lot(Box::into_raw(vec![0; LOT * len].into_boxed_slice()));
         let start = lot.0.cast::<u8>();
         // SAFETY: the lot outlasts the endpoint.
         let registration = unsafe { self.endpoint.register_local(start, lot.0.len(), FI_SEND | FI_RECV) }?;
         self.lots.push(lot);
         self.free.extend((0..LOT).rev().map(|index| self.buffers.len() + index));
-        let buffer =
-            |index| Buffer { start: start.wrapping_add(index * MAX_DATAGRAM), len: MAX_DATAGRAM, registration };
+        let buffer = |index| Buffer { start: start.wrapping_add(index * len), len, registration };
         self.buffers.extend((0..LOT).map(|index| (buffer(index), None)));
         Ok(())
     }
@@ -134,7 +147,8 @@ impl Port {
     /// The endpoint of that name, which is to be given to `release` in the end.
     pub fn destination(&mut self, name: &[u8]) -> io::Result<Arc<Destination>> {
         if !self.destinations.contains_key(name) {
-            let destination = Destination { name: name.into(), address: self.endpoint.insert(name)? };
+            let destination =
+                Destination { name: name.into(), address: self.endpoint.insert(name)?, unfinished: 0.into() };
             self.destinations.insert(name.into(), Arc::new(destination));
         }
         Ok(self.destinations[name].clone())
@@ -174,6 +188,7 @@ impl Port {
         let started = unsafe { self.endpoint.send(number, buffer, to.address) }?;
         if started {
             self.buffers[number].1 = Some(to.clone());
+            to.unfinished.fetch_add(1, Relaxed);
             self.free.pop();
         }
         Ok(started)
@@ -189,13 +204,14 @@ impl Port {
                 Completion { number: Some(number @ ..LOT), outcome } => {
                     self.unposted.push(number);
                     // A receive fails for a datagram that no link sends, or as its sender goes.
-                    if let Ok(len @ ..=MAX_DATAGRAM) = outcome {
+                    if let Some(len) = outcome.ok().filter(|&len| len <= self.bounds.datagram) {
                         // SAFETY: the provider has done with the buffer.
                         each(Found::Datagram(unsafe { std::slice::from_raw_parts(self.buffers[number].0.start, len) }));
                     }
                 }
                 Completion { number: Some(number), outcome } => {
                     let Some(destination) = self.buffers[number].1.take() else { continue };
+                    destination.unfinished.fetch_sub(1, Relaxed);
                     self.free.push(number);
                     if let Err(code) = outcome {
                         each(Found::Failure(&destination, failure("send", code)));

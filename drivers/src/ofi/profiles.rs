@@ -21,13 +21,14 @@ const CARD: Profile = Profile {
     copies_alone: false,
     // A region costs a registration at each end, and frames cost four copies.
     regions_from: 64 * 1024,
+    tight_regions: true,
     region_slice: 1024 * 1024,
 };
 
 /// The kernel's sockets between hosts, where a write is a system call.
 const SOCKETS: Profile = Profile {
-    tight_slice: 8 * 1024..=64 * 1024,
-    window: 16 * 1024..=16 * 1024 * 1024,
+    tight_slice: 4 * 1024..=64 * 1024,
+    window: 8 * 1024..=16 * 1024 * 1024,
     bandwidth: 1e8,
     round_trip: 100_000,
     gather: 20_000,
@@ -46,17 +47,27 @@ const ONE_HOST: Profile = Profile {
     ..SOCKETS
 };
 
+/// A frame then takes one write. Up to that size its copies cost less than the trips of a direct transfer.
+fn with_wide_datagrams(profile: Profile) -> Profile {
+    const LONGEST: usize = 256 * 1024;
+    let long_eager = profile.long_eager.start..LONGEST + 1;
+    Profile { long_eager, loose_slice: LONGEST, regions_from: LONGEST + 1, tight_regions: false, ..profile }
+}
+
 pub(super) fn of(device: &Device, rail: usize) -> Profile {
     let profile = match (device.is_hardware(), device.is_local()) {
         (true, _) => CARD,
         (false, false) => SOCKETS,
         (false, true) => ONE_HOST,
     };
+    let profile = if device.traits.is_wide { with_wide_datagrams(profile) } else { profile };
+    let copies_alone = device.traits.medium == Medium::Memory;
     // A doorbell makes each write a system call.
     Profile {
         rail: rail as u8,
         gather: if device.traits.can_sleep { profile.gather } else { SOCKETS.gather },
-        copies_alone: device.traits.medium == Medium::Memory,
+        copies_alone,
+        tight_regions: profile.tight_regions && !copies_alone,
         ..profile
     }
 }

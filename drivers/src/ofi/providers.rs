@@ -20,10 +20,12 @@ pub(super) struct Provider {
     pub has_classes: bool,
     /// It honours `FI_DELIVERY_COMPLETE`. If not, a write may complete while its bytes are still in the peer's card.
     pub delivers: bool,
+    /// A datagram of any length goes straight to a socket, with no rendezvous of the provider's.
+    pub is_wide: bool,
 }
 
 const fn card(name: &'static str, can_sleep: bool, has_classes: bool) -> Provider {
-    Provider { name, medium: Medium::Card, can_sleep, has_classes, delivers: true }
+    Provider { name, medium: Medium::Card, can_sleep, has_classes, delivers: true, is_wide: false }
 }
 
 /// Best first. Omni-Path cards answer to `verbs` too, but more slowly.
@@ -35,7 +37,7 @@ const KNOWN: [Provider; 9] = [
     Provider { delivers: false, ..card("verbs;ofi_rxm", true, false) },
     // Its descriptor is only signalled by a thread that manual progress does not start.
     Provider { medium: Medium::Either, ..card("psm3", false, false) },
-    Provider { medium: Medium::Sockets, ..card("tcp", true, false) },
+    Provider { medium: Medium::Sockets, is_wide: true, ..card("tcp", true, false) },
     Provider { medium: Medium::Sockets, ..card("tcp;ofi_rxm", true, false) },
     Provider { medium: Medium::Memory, ..card("shm", false, false) },
 ];

@@ -10,7 +10,7 @@ use super::repair::Gap;
 use super::side::Side;
 use super::stall::Stall;
 use super::stream::{Inbox, Outbox, widen};
-use super::wire::{Header, Tally};
+use super::wire::{Bounds, Header, NARROW, Tally};
 use crate::{Lane, Ready};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,8 +32,9 @@ pub(super) struct Track {
     pub destination: Option<Arc<Destination>>,
     pub owes_probe: bool,
     pub has_heard: bool,
-    /// The port has refused a datagram.
+    /// The port has refused a datagram, or has yet to finish a wide one.
     pub is_stalled: bool,
+    has_sent_wide: bool,
     /// The engine waits to be told of room.
     pub is_full: bool,
     /// What the last repeat told of the inbox.
@@ -77,16 +78,17 @@ pub(super) struct State {
 }
 
 impl Track {
-    pub fn new(lane: Lane, side: Side) -> Track {
+    pub fn new(bounds: Bounds, side: Side) -> Track {
         Track {
-            outbox: Outbox::new(lane),
-            inbox: Inbox::new(lane),
+            outbox: Outbox::new(bounds),
+            inbox: Inbox::new(bounds),
             side,
             name: Vec::new(),
             destination: None,
             owes_probe: false,
             has_heard: false,
             is_stalled: false,
+            has_sent_wide: false,
             is_full: false,
             told_aside: 0,
         }
@@ -149,7 +151,11 @@ impl State {
             }
             (track.outbox.sent, track.inbox.told) = (position + count as u64, track.inbox.read);
             has_sent |= !std::mem::take(&mut track.owes_probe);
+            track.has_sent_wide |= Header::LEN + count > NARROW;
         }
+        // A socket may well take only part of one, and the rest leaves only while this end polls.
+        track.has_sent_wide &= track.destination.as_ref().is_some_and(|to| to.is_being_sent_to());
+        track.is_stalled |= track.has_sent_wide;
         if has_sent {
             self.stalls[lane as usize].note_progress();
             self.owe_bell();

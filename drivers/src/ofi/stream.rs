@@ -6,20 +6,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
-use crate::Lane;
+use super::wire::Bounds;
 use crate::system::invalid;
-
-/// Trades memory on a busy link against the rate of frames over a long round trip.
-const fn window(lane: Lane) -> usize {
-    match lane {
-        Lane::Express => 128 * 1024,
-        Lane::Main => 256 * 1024,
-    }
-}
-
-/// After this much reading, the sender is told even if no bytes are going its way. Trades those datagrams against
-/// the bytes that a close repeats for nothing.
-const TELL_AFTER: u64 = 32 * 1024;
 
 /// The position nearest to `near` whose low bits are `low`. One before the start comes out beyond any window.
 pub(super) fn widen(low: u32, near: u64) -> u64 {
@@ -45,8 +33,8 @@ pub(super) struct Outbox {
 }
 
 impl Outbox {
-    pub fn new(lane: Lane) -> Outbox {
-        Outbox { window: window(lane), bytes: VecDeque::new(), read: 0, sent: 0, repeated: 0 }
+    pub fn new(Bounds { window, .. }: Bounds) -> Outbox {
+        Outbox { window, bytes: VecDeque::new(), read: 0, sent: 0, repeated: 0 }
     }
 
     pub fn end(&self) -> u64 {
@@ -79,6 +67,7 @@ impl Outbox {
 
 pub(super) struct Inbox {
     window: usize,
+    tell_after: usize,
     /// The bytes from `read` on, up to the first gap.
     bytes: VecDeque<u8>,
     pub read: u64,
@@ -92,9 +81,9 @@ pub(super) struct Inbox {
 }
 
 impl Inbox {
-    pub fn new(lane: Lane) -> Inbox {
+    pub fn new(Bounds { window, tell_after, .. }: Bounds) -> Inbox {
         let (bytes, early) = Default::default();
-        Inbox { window: window(lane), bytes, read: 0, told: 0, promised: 0, early, early_len: 0 }
+        Inbox { window, tell_after, bytes, read: 0, told: 0, promised: 0, early, early_len: 0 }
     }
 
     /// The number of bytes that can be taken.
@@ -107,7 +96,7 @@ impl Inbox {
     }
 
     pub fn has_to_tell(&self) -> bool {
-        self.read - self.told >= TELL_AFTER
+        self.read - self.told >= self.tell_after as u64
     }
 
     pub fn handle_bytes(&mut self, start: u64, bytes: &[u8]) -> io::Result<()> {

@@ -2,13 +2,39 @@
 
 use std::io;
 
+use crate::Lane;
 use crate::system::invalid;
 
 /// Changes with the format.
-const MAGIC: [u8; 8] = *b"STROFI01";
+const MAGIC: [u8; 8] = *b"STROFI02";
 
-/// The longest that `ofi_rxm` sends with no help from either end.
-pub(super) const MAX_DATAGRAM: usize = 16 * 1024;
+/// The longest datagram that `ofi_rxm` sends with no help from either end. Longer ones are *wide*.
+pub(super) const NARROW: usize = 16 * 1024;
+
+/// The bounds of a lane, which both ends know from their provider.
+#[derive(Clone, Copy)]
+pub(super) struct Bounds {
+    /// The longest datagram.
+    pub datagram: usize,
+    /// The most bytes that the peer has yet to read. Trades memory on a busy link against its rate over a long trip.
+    pub window: usize,
+    /// After this much reading, the sender is told even if no bytes are going its way. Trades those datagrams against
+    /// the bytes that a close repeats for nothing.
+    pub tell_after: usize,
+}
+
+impl Bounds {
+    pub fn of(lane: Lane, is_wide: bool) -> Bounds {
+        const KIB: usize = 1024;
+        let narrow = |window| Bounds { datagram: NARROW, window, tell_after: 32 * KIB };
+        match lane {
+            Lane::Express => narrow(128 * KIB),
+            // A datagram has room for a loose slice and its head.
+            Lane::Main if is_wide => Bounds { datagram: 260 * KIB, window: 1024 * KIB, tell_after: 260 * KIB },
+            Lane::Main => narrow(256 * KIB),
+        }
+    }
+}
 
 /// The longest name of an endpoint.
 pub(super) const MAX_NAME: usize = 255;

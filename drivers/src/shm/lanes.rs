@@ -125,9 +125,9 @@ struct RingSender {
 }
 
 impl RingSender {
-    /// Notes whether the ring was full, and tells the peer. Gives whether the record went in.
+    /// Notes whether the ring was full, and tells the peer. Gives whether the frame went in.
     #[inline(always)]
-    fn report_injection(&self, room: Result<(), u64>) -> bool {
+    fn report(&self, room: Result<(), u64>) -> bool {
         self.watch.full_at[self.lane & 1].store(room.err().unwrap_or(NOT_FULL), Relaxed);
         self.watch.notify();
         room.is_ok()
@@ -142,19 +142,18 @@ impl Sender for RingSender {
     }
 
     fn commit(&mut self, payload: &[u8]) -> io::Result<bool> {
-        self.producer.commit(payload);
-        self.watch.notify();
-        Ok(true)
+        let room = self.producer.commit(payload);
+        Ok(self.report(room))
     }
 
     fn inject(&mut self, head: &ShortHead, len: usize) -> bool {
         let room = self.producer.inject(head, len);
-        self.report_injection(room)
+        self.report(room)
     }
 
     fn inject_parts(&mut self, front: &[u8], rest: &[u8]) -> bool {
         let room = self.producer.inject_parts(front, rest);
-        self.report_injection(room)
+        self.report(room)
     }
 }
 
@@ -188,9 +187,12 @@ impl Receiver for RingReceiver {
     }
 
     fn payload(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        self.consumer.read_payload(into);
+        // Read first, as for a head.
+        let gone = self.watch.hung_up.load(Acquire);
+        let count = self.consumer.read_payload(into)?;
+        self.watch.read_at[self.lane & 1].store(self.consumer.position(), Relaxed);
         self.release();
-        Ok(into.len())
+        if count == 0 && gone { Err(hung_up()) } else { Ok(count) }
     }
 
     fn holds_more(&self) -> bool {

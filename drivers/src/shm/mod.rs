@@ -42,9 +42,8 @@ const PROFILE: Profile = Profile {
     // A rendezvous costs as much as copying this much through the ring.
     eager_limit: 32 * 1024,
     // Below the eager limit, this spares a message that has had to queue its copy into a packet.
-    long_eager: 8 * 1024 + 1..48 * 1024 + 1,
-    // A fifth of the ring: the two copies overlap, and each record is still worth its overhead.
-    loose_slice: 48 * 1024,
+    long_eager: 8 * 1024 + 1..96 * 1024,
+    loose_slice: 96 * 1024,
     // About 2 µs of copying, which is what an urgent message waits for at each end.
     tight_slice: 24 * 1024..=24 * 1024,
     window: 192 * 1024..=192 * 1024,
@@ -54,6 +53,7 @@ const PROFILE: Profile = Profile {
     copies_alone: true,
     // A cross-process copy costs a system call and the pinning of its pages before it moves a byte.
     regions_from: 96 * 1024,
+    tight_regions: false,
     region_slice: 256 * 1024,
 };
 

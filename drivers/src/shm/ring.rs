@@ -3,6 +3,8 @@
 //! A record starts on a cache line with one word: the number of its lap, and the lengths of its head and payload. The
 //! consumer polls that word and no index, so a short frame and the news of it cross between cores in one line. The
 //! consumer's index goes back to the producer only now and then, and is read only when the ring seems full.
+//!
+//! A long payload takes several records, so that the consumer copies one part out while the producer copies the next in.
 
 use std::io;
 use std::ptr::NonNull;
@@ -21,11 +23,17 @@ const WORD: usize = 8;
 /// The consumer returns room once this fraction of the ring is free. Trades cache lines crossed against room unused.
 const RETURNS_PER_LAP: u64 = 8;
 
+/// A record holds at most this fraction of the ring of a payload. Trades the wait for the first part against the cost of
+/// each.
+const PARTS_PER_LAP: usize = 16;
+
 /// A short record's writer asks for the line this far on, where the reader is not polling. The fence after each record
 /// would otherwise wait for its line to come back from the reader's cache.
 const WRITE_AHEAD: u64 = 4 * LINE as u64;
 
-/// The first word of a record. A record with no head means "go on at the start of the ring".
+/// The first word of a record. Its payload's length counts all that is left of the frame's, in this record and the next.
+///
+/// A record with no head goes on with a payload. With no payload either, it means "go on at the start of the ring".
 #[derive(Clone, Copy)]
 struct Header(u64);
 
@@ -57,11 +65,6 @@ impl Header {
     fn payload_offset(self) -> usize {
         whole_lines(WORD + self.head())
     }
-
-    #[inline]
-    fn record_len(self) -> usize {
-        self.payload_offset() + whole_lines(self.payload())
-    }
 }
 
 #[inline]
@@ -75,6 +78,7 @@ pub(crate) struct Ring {
     data: NonNull<u8>,
     size: u64,
     shift: u32,
+    longest_part: usize,
     consumed: NonNull<AtomicU64>,
     _mapping: Arc<Mapping>,
 }
@@ -99,6 +103,7 @@ impl Ring {
             data: mapping.at(offset + 2 * LINE, size),
             size: size as u64,
             shift: size.trailing_zeros(),
+            longest_part: LINE.max(size / PARTS_PER_LAP),
             _mapping: mapping.clone(),
         }
     }
@@ -112,6 +117,17 @@ impl Ring {
     #[inline]
     fn until_end(&self, position: u64) -> u64 {
         self.size - (position & (self.size - 1))
+    }
+
+    /// How much of a payload the record holds.
+    #[inline]
+    fn part_len(&self, header: Header) -> usize {
+        header.payload().min(self.longest_part)
+    }
+
+    #[inline]
+    fn record_len(&self, header: Header) -> u64 {
+        (header.payload_offset() + whole_lines(self.part_len(header))) as u64
     }
 
     #[inline]
@@ -152,6 +168,8 @@ pub(crate) struct Producer {
     position: u64,
     consumed: u64,
     reserved: Option<Header>,
+    /// What is left of a payload for which the ring has had no room.
+    owed: usize,
     /// From this position on, every line starts with the header of a record of the lap before, or with zeros.
     clean_from: u64,
     stores: Stores,
@@ -159,22 +177,28 @@ pub(crate) struct Producer {
 
 impl Producer {
     pub fn new(ring: Ring) -> Producer {
-        Producer { ring, position: 0, consumed: 0, reserved: None, clean_from: 0, stores: Stores::default() }
+        Producer { ring, position: 0, consumed: 0, reserved: None, owed: 0, clean_from: 0, stores: Stores::default() }
     }
 
-    /// Makes room for a record, or gives the consumer's index that has to change first.
+    /// Makes room for a frame's first record, or gives the consumer's index that has to change first.
     #[inline]
     pub fn reserve(&mut self, head: usize, payload: usize) -> Result<Writer<'_>, u64> {
         let header = Header::new(0, head, payload);
-        let len = header.record_len() as u64;
-        assert!(head > 0 && header.head() == head && header.payload() == payload && len <= self.ring.size / 4);
+        assert!(head > 0 && header.head() == head && header.payload() == payload && self.owed == 0);
+        self.reserved = Some(self.claim(header)?);
+        // SAFETY: the record lies between the position and the ring's end, in room that the consumer has returned.
+        Ok(unsafe { Writer::from_raw(self.ring.record(self.position).add(WORD), head) })
+    }
+
+    #[inline]
+    fn claim(&mut self, header: Header) -> Result<Header, u64> {
+        let len = self.ring.record_len(header);
+        assert!(len <= self.ring.size / 4);
         if len > self.ring.until_end(self.position) || !self.fits(len) {
             self.make_room(len)?;
         }
-        self.reserved = Some(header);
         self.clear_next(len);
-        // SAFETY: the record lies between the position and the ring's end, in room that the consumer has returned.
-        Ok(unsafe { Writer::from_raw(self.ring.record(self.position).add(WORD), head) })
+        Ok(header)
     }
 
     /// Writes a record of one line, or gives the consumer's index that has to change first.
@@ -209,8 +233,7 @@ impl Producer {
         };
         writer.put_bytes(front);
         writer.put_bytes(near);
-        self.commit(&[]);
-        Ok(())
+        self.commit(&[])
     }
 
     #[inline]
@@ -234,17 +257,33 @@ impl Producer {
         Ok(())
     }
 
-    /// Completes the reserved record and shows it to the consumer.
+    /// Shows the reserved frame to the consumer, with its payload.
+    ///
+    /// If the ring fills up part way, gives the consumer's index that has to change. Then call it again in the same way.
     #[inline]
-    pub fn commit(&mut self, payload: &[u8]) {
-        let header = self.reserved.take().expect("a commit follows a reserve");
-        assert_eq!(payload.len(), header.payload());
-        if !payload.is_empty() {
-            let start = self.ring.record(self.position).wrapping_add(header.payload_offset());
-            // SAFETY: `reserve` made room for this many bytes at this offset, which starts a line.
-            unsafe { self.stores.copy_in(payload.as_ptr(), start, payload.len()) };
+    pub fn commit(&mut self, payload: &[u8]) -> Result<(), u64> {
+        if let Some(header) = self.reserved.take() {
+            assert_eq!(payload.len(), header.payload());
+            self.write_part(header, payload);
         }
-        self.publish(header, header.record_len() as u64);
+        while self.owed > 0 {
+            let header = self.claim(Header::new(0, 0, self.owed))?;
+            self.write_part(header, payload);
+        }
+        Ok(())
+    }
+
+    /// Completes a record that has been claimed.
+    #[inline]
+    fn write_part(&mut self, header: Header, payload: &[u8]) {
+        let (part, rest) = payload[payload.len() - header.payload()..].split_at(self.ring.part_len(header));
+        if !part.is_empty() {
+            let start = self.ring.record(self.position).wrapping_add(header.payload_offset());
+            // SAFETY: `claim` made room for this many bytes at this offset, which starts a line.
+            unsafe { self.stores.copy_in(part.as_ptr(), start, part.len()) };
+        }
+        self.owed = rest.len();
+        self.publish(header, self.ring.record_len(header));
     }
 
     /// Sees to it that the line after a record of `len` bytes does not look like the next record, as old payload may.
@@ -279,15 +318,17 @@ pub(crate) struct Consumer {
     /// Of the next record.
     position: u64,
     released: u64,
-    /// What is left of the last record's payload, as an offset in the ring and a length.
-    payload: (usize, usize),
+    /// What is left of the last record's part of a payload, as an offset in the ring and a length.
+    part: (usize, usize),
+    /// How much of that payload is in later records.
+    owed: usize,
     /// The length of the record last peeked at, which the producer could change in the ring.
     peeked: u64,
 }
 
 impl Consumer {
     pub fn new(ring: Ring) -> Consumer {
-        Consumer { ring, position: 0, released: 0, payload: (0, 0), peeked: 0 }
+        Consumer { ring, position: 0, released: 0, part: (0, 0), owed: 0, peeked: 0 }
     }
 
     #[inline]
@@ -295,21 +336,24 @@ impl Consumer {
         self.position
     }
 
-    /// Steps to the next record, if there is one, and gives what `frame` needs to read it.
+    /// Steps to the next record, if there is one, and gives what `frame` needs to read it if it starts a frame.
     #[inline]
     pub fn advance(&mut self) -> io::Result<Option<Record>> {
         let Some(mut header) = self.ring.header(self.position) else { return Ok(None) };
-        if header.head() == 0 {
+        if header.head() == 0 && header.payload() == 0 {
             self.position += self.ring.until_end(self.position);
             let Some(first) = self.ring.header(self.position) else { return Ok(None) };
             header = first;
         }
-        let len = header.record_len() as u64;
-        if header.head() == 0 || len > self.ring.until_end(self.position) {
-            return Err(invalid("a record does not fit its ring"));
+        let len = self.ring.record_len(header);
+        let is_due =
+            if self.owed == 0 { header.head() > 0 } else { (header.head(), header.payload()) == (0, self.owed) };
+        if !is_due || len > self.ring.until_end(self.position) {
+            return Err(invalid("a record is out of place, or does not fit its ring"));
         }
         let offset = (self.position & (self.ring.size - 1)) as usize;
-        self.payload = (offset + header.payload_offset(), header.payload());
+        self.part = (offset + header.payload_offset(), self.ring.part_len(header));
+        self.owed = header.payload() - self.part.1;
         self.position += len;
         Ok(Some(Record { offset, header }))
     }
@@ -319,7 +363,7 @@ impl Consumer {
     pub fn peek(&mut self) -> Option<Reader<'_>> {
         let header = self.ring.header(self.position)?;
         let len = header.payload_offset() as u64;
-        let plain = header.payload() == 0 && len <= self.ring.until_end(self.position);
+        let plain = header.payload() | self.owed == 0 && len <= self.ring.until_end(self.position);
         self.peeked = len;
         let head = self.ring.record(self.position).wrapping_add(WORD);
         // SAFETY: a plain record ends inside the ring.
@@ -345,19 +389,24 @@ impl Consumer {
         unsafe { Reader::from_raw(self.ring.data.as_ptr().add(offset), len) }
     }
 
-    /// Reads on in the last record's payload.
-    pub fn read_payload(&mut self, into: &mut [u8]) {
-        let (offset, left) = self.payload;
-        assert!(into.len() <= left && (offset + left) as u64 <= self.ring.size);
+    /// Reads on in the last frame's payload, up to the end of a part. Gives how many bytes that is.
+    pub fn read_payload(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        if self.part.1 == 0 && self.owed > 0 {
+            self.advance()?;
+        }
+        let (offset, left) = self.part;
+        let count = into.len().min(left);
+        assert!((offset + left) as u64 <= self.ring.size);
         // SAFETY: just checked.
-        unsafe { copy_out(self.ring.data.as_ptr().add(offset), into.as_mut_ptr(), into.len()) };
-        self.payload = (offset + into.len(), left - into.len());
+        unsafe { copy_out(self.ring.data.as_ptr().add(offset), into.as_mut_ptr(), count) };
+        self.part = (offset + count, left - count);
+        Ok(count)
     }
 
     /// Returns the room of the records read so far, if there is enough to be worth it. Says whether it did.
     #[inline]
     pub fn release(&mut self) -> bool {
-        let due = self.position - self.released >= self.ring.size / RETURNS_PER_LAP && self.payload.1 == 0;
+        let due = self.position - self.released >= self.ring.size / RETURNS_PER_LAP && self.part.1 == 0;
         if due {
             self.released = self.position;
             self.ring.consumed().store(self.position, Ordering::Release);

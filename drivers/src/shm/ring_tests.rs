@@ -7,6 +7,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 
 const SIZE: usize = 2048;
+const PART: usize = SIZE / PARTS_PER_LAP;
 
 fn ring() -> (Ring, Producer, Consumer) {
     let ring = Ring::new(&Arc::new(Mapping::create(Ring::footprint(SIZE)).unwrap().0), 0, SIZE);
@@ -16,7 +17,7 @@ fn ring() -> (Ring, Producer, Consumer) {
 fn push(producer: &mut Producer, head: &[u8], payload: &[u8]) -> bool {
     let Ok(mut writer) = producer.reserve(head.len(), payload.len()) else { return false };
     writer.put_bytes(head);
-    producer.commit(payload);
+    assert_eq!(producer.commit(payload), Ok(()));
     true
 }
 
@@ -25,7 +26,7 @@ fn pop(consumer: &mut Consumer) -> Option<(Vec<u8>, Vec<u8>)> {
     let mut frame = consumer.frame(record);
     let (mut head, mut payload) = (vec![0; frame.head.len()], vec![0; frame.payload]);
     frame.head.copy_to(&mut head);
-    consumer.read_payload(&mut payload);
+    assert_eq!(consumer.read_payload(&mut payload).unwrap(), payload.len());
     consumer.release();
     Some((head, payload))
 }
@@ -35,7 +36,7 @@ proptest! {
 
     #[test]
     #[timeout(60_000)]
-    fn behaves_as_a_queue(steps in prop::collection::vec(prop::option::of((1..120_usize, 0..380_usize)), 0..400)) {
+    fn behaves_as_a_queue(steps in prop::collection::vec(prop::option::of((1..120_usize, 0..=PART)), 0..400)) {
         let (_, mut producer, mut consumer) = ring();
         let mut model = VecDeque::new();
         for (n, step) in steps.into_iter().enumerate() {
@@ -55,6 +56,44 @@ proptest! {
 
 #[test]
 #[timeout(60_000)]
+fn a_payload_of_any_length_passes_in_parts() {
+    let (_, mut producer, mut consumer) = ring();
+    for len in (PART..3 * SIZE).step_by(61) {
+        let (payload, mut found) = (Vec::from_iter((0..len).map(|at| (at % 251) as u8)), Vec::new());
+        producer.reserve(1, len).unwrap().put_bytes(&[7]);
+        let mut room = producer.commit(&payload);
+        assert!(room.is_err() || len < SIZE);
+        let record = consumer.advance().unwrap().unwrap();
+        assert_eq!(consumer.frame(record).payload, len);
+        while found.len() < len {
+            let mut part = [0; 100];
+            let count = consumer.read_payload(&mut part).unwrap();
+            found.extend(&part[..count]);
+            consumer.release();
+            if count == 0 {
+                assert!(room.is_err(), "a part is missing");
+                room = producer.commit(&payload);
+            }
+        }
+        assert_eq!((found, room, pop(&mut consumer)), (payload, Ok(()), None));
+    }
+}
+
+#[test]
+#[timeout(60_000)]
+fn a_record_that_does_not_go_on_with_the_payload_is_an_error() {
+    for next in [Header::new(1, 8, 0), Header::new(1, 8, 1), Header::new(1, 0, 2)] {
+        let (ring, _, mut consumer) = ring();
+        ring.word(0).store(Header::new(1, 8, PART + 1).0, Ordering::Release);
+        ring.word((LINE + PART) as u64).store(next.0, Ordering::Release);
+        consumer.advance().unwrap().unwrap();
+        assert_eq!(consumer.read_payload(&mut [0; PART + 1]).unwrap(), PART);
+        assert_eq!(consumer.read_payload(&mut [0]).unwrap_err().kind(), io::ErrorKind::InvalidData);
+    }
+}
+
+#[test]
+#[timeout(60_000)]
 fn a_head_in_two_parts_is_read_as_one() {
     let (_, mut producer, mut consumer) = ring();
     let bytes: Vec<u8> = (0..400).map(|at| (at % 251) as u8).collect();
@@ -68,7 +107,7 @@ fn a_head_in_two_parts_is_read_as_one() {
 #[timeout(60_000)]
 fn old_payload_is_never_taken_for_a_header() {
     let (ring, mut producer, mut consumer) = ring();
-    let forged = [Header::new(2, 8, 0).0; 56];
+    let forged = [Header::new(2, 8, 0).0; PART / WORD];
     while ring.lap(producer.position) == 1 {
         assert!(push(&mut producer, &[1], bytemuck::cast_slice(&forged)));
         assert!(pop(&mut consumer).is_some());
@@ -84,6 +123,6 @@ fn old_payload_is_never_taken_for_a_header() {
 #[timeout(60_000)]
 fn a_record_that_runs_past_the_end_is_an_error() {
     let (ring, _, mut consumer) = ring();
-    ring.word(0).store(Header::new(1, 8, SIZE).0, Ordering::Release);
+    ring.word(0).store(Header::new(1, SIZE, 0).0, Ordering::Release);
     assert_eq!(consumer.advance().err().map(|error| error.kind()), Some(io::ErrorKind::InvalidData));
 }

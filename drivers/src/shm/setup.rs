@@ -16,7 +16,7 @@ use crate::fork::Private;
 use crate::system::{hung_up, invalid};
 
 /// Changes with the layout of the segment, the rings or the bell.
-const GREETING: [u8; 8] = *b"STRSHM01";
+const GREETING: [u8; 8] = *b"STRSHM02";
 
 /// Sent instead, by an end that has run out of descriptors.
 pub(super) const REFUSAL: &[u8] = b"STRSHMNO";

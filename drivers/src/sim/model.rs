@@ -113,6 +113,7 @@ impl Model {
             gather: self.gather,
             copies_alone: self.cpu_bound,
             regions_from: 32 * KIB,
+            tight_regions: !self.cpu_bound,
             region_slice: 64 * KIB,
         }
     }

@@ -16,14 +16,15 @@ const NETWORK: Profile = Profile {
     // Beyond this the two trips are a fifth of the time.
     long_eager: 32 * 1024 + 1..256 * 1024 + 1,
     loose_slice: 512 * 1024,
-    tight_slice: 8 * 1024..=64 * 1024,
-    window: 16 * 1024..=16 * 1024 * 1024,
+    tight_slice: 4 * 1024..=64 * 1024,
+    window: 8 * 1024..=16 * 1024 * 1024,
     bandwidth: 1e8,
     round_trip: 100_000,
     // A few times the cost of a write.
     gather: 20_000,
     copies_alone: false,
     regions_from: usize::MAX,
+    tight_regions: false,
     region_slice: 0,
 };
 

@@ -36,7 +36,7 @@ fn try_push(producer: &mut Producer, n: usize, shape: Shape) -> bool {
     }
     let Ok(mut writer) = producer.reserve(head.len(), LINE) else { return false };
     writer.put_bytes(&head);
-    producer.commit(&payload(n));
+    assert_eq!(producer.commit(&payload(n)), Ok(()));
     true
 }
 
@@ -58,7 +58,7 @@ fn try_pop(consumer: &mut Consumer, n: usize, shape: Shape) -> bool {
         // It must hold on to the room, since the payload is still to be read.
         consumer.release();
         let mut found = [0; LINE];
-        consumer.read_payload(&mut found);
+        assert_eq!(consumer.read_payload(&mut found).unwrap(), LINE);
         assert_eq!(found, payload(n));
     }
     note_line(consumer, 1);
@@ -66,15 +66,19 @@ fn try_pop(consumer: &mut Consumer, n: usize, shape: Shape) -> bool {
     true
 }
 
+fn tracked_ring() -> (Producer, Consumer) {
+    let ring = Ring::new(&Arc::new(Mapping::create(Ring::footprint(SIZE)).unwrap().0), 0, SIZE);
+    // SAFETY: the consumer keeps the mapping to the end.
+    unsafe { track(ring.record(0), SIZE) };
+    (Producer::new(ring.clone()), Consumer::new(ring))
+}
+
 /// One thread writes the records `before` and reads the first `read` of them. Then two race over the rest and `racing`.
 ///
 /// The consumer stops after `until` records, and the others are read once the producer has ended.
 fn race(before: &'static [Shape], read: usize, racing: &'static [Shape], until: usize) {
     explore(move || {
-        let ring = Ring::new(&Arc::new(Mapping::create(Ring::footprint(SIZE)).unwrap().0), 0, SIZE);
-        // SAFETY: the consumer keeps the mapping to the end.
-        unsafe { track(ring.record(0), SIZE) };
-        let (mut producer, mut consumer) = (Producer::new(ring.clone()), Consumer::new(ring));
+        let (mut producer, mut consumer) = tracked_ring();
         let records = Vec::from_iter(before.iter().chain(racing).copied().enumerate());
         let (early, late) = (&records[..before.len()], records[before.len()..].to_vec());
         early.iter().for_each(|&(n, shape)| assert!(try_push(&mut producer, n, shape)));
@@ -104,6 +108,33 @@ fn race(before: &'static [Shape], read: usize, racing: &'static [Shape], until: 
 #[timeout(300_000)]
 fn a_committed_record_is_read_whole() {
     race(&[], 0, &[Long, Long], 2);
+}
+
+#[test]
+#[timeout(300_000)]
+fn a_payload_that_is_longer_than_the_ring_is_read_whole() {
+    explore(|| {
+        let (mut producer, mut consumer) = tracked_ring();
+        let parts = [0, 1, 2, 3, 4].map(payload);
+        producer.reserve(1, parts.len() * LINE).unwrap().put_bytes(&[1]);
+        assert!(producer.commit(parts.as_flattened()).is_err());
+        let writer = thread::spawn(move || {
+            while producer.commit(parts.as_flattened()).is_err() {
+                yield_now();
+            }
+        });
+        consumer.advance().unwrap().unwrap();
+        for part in parts {
+            let mut found = [0; LINE];
+            while consumer.read_payload(&mut found).unwrap() == 0 {
+                yield_now();
+            }
+            note_read(consumer.ring.record(consumer.position - LINE as u64));
+            assert_eq!(found, part);
+            consumer.release();
+        }
+        writer.join().unwrap();
+    });
 }
 
 #[test]
