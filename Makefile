@@ -73,11 +73,11 @@ test-instructions: packages
 # The tests that move gigabytes would take hours there.
 test-valgrind: packages
 	@scripts/install-packages g++ valgrind
-	STRATOS_MEMCHECK=1 cargo test --workspace --locked --features hwloc --test suites --test programs \
+	MEMCHECK=1 cargo test --workspace --locked --features hwloc --test suites --test programs \
 		-- --skip huge --skip large_counts
 
 soak: packages
-	STRATOS_SOAK_SECONDS=600 cargo test --workspace --locked --features hwloc --test soak -- --nocapture
+	SOAK_SECONDS=600 cargo test --workspace --locked --features hwloc --test soak -- --nocapture
 
 # Ten minutes for each target.
 fuzz:
@@ -92,7 +92,7 @@ test-interop: $(VENV)/installed
 	@scripts/install-packages g++ hostname iproute2 munge slurm-client slurmctld slurmd $(RSMPI_PACKAGES)
 	@scripts/install-packages $(if $(filter verbs,$(PARTS)),$(VERBS_PACKAGES))
 	$(MAKE) install PREFIX=target/interop DESTDIR=
-	STRATOS_PREFIX=target/interop PYTHONDONTWRITEBYTECODE=1 $(VENV)/bin/pytest $(PARTS:%=tests/interop/test_%.py)
+	INTEROP_PREFIX=target/interop PYTHONDONTWRITEBYTECODE=1 $(VENV)/bin/pytest $(PARTS:%=tests/interop/test_%.py)
 
 # As in `make bench-compare LINKS=shm ROUNDS=3`. It fails if a goal is missed, once all the tables are printed.
 LINKS := shm tcp 1gbit ofi

@@ -160,7 +160,7 @@ impl Builder {
     }
 
     /// Places the progress thread, or turns it off. It overrides the variable `STRATOS_PROGRESS`.
-    pub fn progress_thread(mut self, thread: ProgressThread) -> Builder {
+    pub fn progress(mut self, thread: ProgressThread) -> Builder {
         self.given.thread = Some(thread);
         self
     }

@@ -48,7 +48,7 @@ struct Pair {
 
 impl Pair {
     fn new() -> Pair {
-        let builder = || Session::builder().drivers("shm").progress_thread(ProgressThread::Off);
+        let builder = || Session::builder().drivers("shm").progress(ProgressThread::Off);
         let sender = builder().build().unwrap();
         let receiver = builder().key(sender.key().clone()).build().unwrap();
         while sender.connect_timeout(receiver.address(), Duration::ZERO).unwrap().is_none() {

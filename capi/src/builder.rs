@@ -199,13 +199,13 @@ pub extern "C" fn stratos_builder_max_rails(builder: Option<&mut stratos_builder
 /// Places the progress thread on a CPU, or as STRATOS_PROGRESS_AUTO or STRATOS_PROGRESS_OFF say. It overrides the
 /// variable STRATOS_PROGRESS.
 #[unsafe(no_mangle)]
-pub extern "C" fn stratos_builder_progress_thread(builder: Option<&mut stratos_builder>, cpu: c_int) -> stratos_result {
+pub extern "C" fn stratos_builder_progress(builder: Option<&mut stratos_builder>, cpu: c_int) -> stratos_result {
     guard(|| {
         let thread = match cpu {
             STRATOS_PROGRESS_AUTO => Ok(ProgressThread::Auto),
             STRATOS_PROGRESS_OFF => Ok(ProgressThread::Off),
             _ => index(cpu, "cpu").map(ProgressThread::OnCpu),
         };
-        set(builder, thread, Builder::progress_thread)
+        set(builder, thread, Builder::progress)
     })
 }

@@ -29,11 +29,11 @@ fn generate(package: &Path) -> String {
 fn the_header_is_up_to_date() {
     let package = Path::new(env!("CARGO_MANIFEST_DIR"));
     let (path, header) = (package.join("include/stratos.h"), generate(package));
-    if env::var_os("STRATOS_WRITE_HEADER").is_some() {
+    if env::var_os("WRITE_HEADER").is_some() {
         fs::write(&path, &header).unwrap();
     }
     assert!(
         fs::read_to_string(&path).unwrap() == header,
-        "capi/include/stratos.h is stale. Run: STRATOS_WRITE_HEADER=1 cargo test -p stratos-capi --test header"
+        "capi/include/stratos.h is stale. Run: WRITE_HEADER=1 cargo test -p stratos-capi --test header"
     );
 }

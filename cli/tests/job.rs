@@ -418,7 +418,7 @@ fn the_builder_overrides_the_environment_s_background_thread() {
     for value in ["auto", "off", "nonsense"] {
         let job = Job::alone("the_builder_overrides_the_environment_s_background_thread");
         let outcome = job.with("STRATOS_PROGRESS", value).run(|| {
-            let with = |thread| cpus_of_the_thread(Session::builder().progress_thread(thread));
+            let with = |thread| cpus_of_the_thread(Session::builder().progress(thread));
             Ok(format!("{}, then {}", with(ProgressThread::Off)?, &with(ProgressThread::Auto)?[..2]))
         });
         outcome.assert_is(0, &["no thread, then on"]);

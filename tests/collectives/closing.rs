@@ -21,7 +21,7 @@ fn reduce(session: &Session, op: Op<u64>) -> [Request<Vec<u64>>; 2] {
 #[test]
 #[timeout(60_000)]
 fn close_waits_for_an_operation_on_another_thread() {
-    let session = Session::builder().drivers("shm").progress_thread(stratos::ProgressThread::Off);
+    let session = Session::builder().drivers("shm").progress(stratos::ProgressThread::Off);
     let (session, (enter, entered), left) =
         (session.build().unwrap(), mpsc::channel(), Arc::new(AtomicBool::new(false)));
     let leave = left.clone();

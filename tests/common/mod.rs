@@ -18,7 +18,7 @@ pub struct End {
 pub fn pair(driver: &str, thread: ProgressThread) -> [End; 2] {
     let builder = || {
         let builder = Session::builder().drivers(driver).listen((Ipv4Addr::LOCALHOST, 0).into());
-        builder.progress_thread(thread).close_timeout(Duration::from_millis(100))
+        builder.progress(thread).close_timeout(Duration::from_millis(100))
     };
     let first = builder().build().unwrap();
     let second = builder().key(first.key().clone()).build().unwrap();

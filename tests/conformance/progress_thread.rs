@@ -120,7 +120,7 @@ fn the_thread_runs_on_the_cpu_that_is_asked_for(job: Job) {
     alone(job, |me, _| {
         let all = allowed_cpus();
         for cpu in [all[0], all[all.len() - 1]] {
-            let session = me.builder().progress_thread(ProgressThread::OnCpu(cpu)).build()?;
+            let session = me.builder().progress(ProgressThread::OnCpu(cpu)).build()?;
             assert_eq!(in_background(&session, allowed_cpus), [cpu]);
             assert_eq!(allowed_cpus(), all, "the caller was moved too");
         }
@@ -132,7 +132,7 @@ fn a_cpu_that_is_not_allowed_is_an_error_that_names_it(job: Job) {
     alone(job.on_cores(1), |me, threads| {
         // The first of these exists on most machines, and the kernel would let a thread move to it.
         for cpu in [allowed_cpus()[0] + 1, 100_000, usize::MAX] {
-            let refusal = me.builder().progress_thread(ProgressThread::OnCpu(cpu)).build();
+            let refusal = me.builder().progress(ProgressThread::OnCpu(cpu)).build();
             assert_is!(refusal, Err(Error::Invalid { message, .. }) if message.contains(&cpu.to_string()));
         }
         await_threads(threads);

@@ -1,4 +1,4 @@
-"""Fixtures that several parts share. `make test-interop` installs Stratos, and names the prefix in STRATOS_PREFIX."""
+"""Fixtures that several parts share. `make test-interop` installs Stratos, and names the prefix in INTEROP_PREFIX."""
 
 import os
 import shutil
@@ -23,7 +23,7 @@ def from_conda_forge(package, version, *others):
 
 @pytest.fixture(scope="session")
 def prefix():
-    return Path(os.environ["STRATOS_PREFIX"]).resolve()
+    return Path(os.environ["INTEROP_PREFIX"]).resolve()
 
 
 @pytest.fixture(scope="session")

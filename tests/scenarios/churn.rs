@@ -35,7 +35,7 @@ fn dies(visit: usize) -> bool {
 }
 
 fn visit(me: &Rank, number: usize) -> Outcome {
-    let session = me.builder().progress_thread(stratos::ProgressThread::Off).build()?;
+    let session = me.builder().progress(stratos::ProgressThread::Off).build()?;
     let flows = [session.flow(1, Qos::fifo())?, session.flow(2, Qos::priority(Priority::HIGH))?];
     let host = session.connect(&me.addresses[0])?;
     for flow in &flows {

@@ -36,7 +36,7 @@ const FLOOD: u64 = 2000;
 fn stop_and_resume(job: Job) {
     job.with(impatient).run(RANKS, |me| {
         // The links that open late have sessions of their own, which stand still between calls.
-        let late = me.builder().progress_thread(stratos::ProgressThread::Off).build()?;
+        let late = me.builder().progress(stratos::ProgressThread::Off).build()?;
         let (addresses, pids) = (me.addresses_of(&late), me.gather(process::id()));
         if me.leads() { outlast(me, &addresses[DIALLED], &pids) } else { stop(me, &late) }
     });

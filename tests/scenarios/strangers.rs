@@ -130,7 +130,7 @@ fn silent_strangers_are_dropped_at_the_handshake_s_time_limit(job: Job) {
             strangers.extend(twins(address, 1));
         }
         let held = descriptors().len();
-        let outsider = me.builder().key(Key::random()?).progress_thread(stratos::ProgressThread::Off).build()?;
+        let outsider = me.builder().key(Key::random()?).progress(stratos::ProgressThread::Off).build()?;
         outsider.connect_timeout(address, Duration::ZERO)?;
         assert!(descriptors().len() > held);
         echo(me, peer);

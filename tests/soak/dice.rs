@@ -93,7 +93,7 @@ impl Dice for Rng {
     fn settings(&mut self) -> Builder {
         let builder = Session::builder()
             .listen((Ipv4Addr::LOCALHOST, 0).into())
-            .progress_thread(self.pick(&[ProgressThread::Auto, ProgressThread::Auto, ProgressThread::Off]))
+            .progress(self.pick(&[ProgressThread::Auto, ProgressThread::Auto, ProgressThread::Off]))
             .unexpected_limit(self.pick(&[0, 256 * KIB, 64 * MIB]));
         match self.u32(..8) {
             0 => builder.strategy(Strategy::Aggregate),

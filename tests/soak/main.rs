@@ -8,8 +8,8 @@
 //!
 //! | Variable | Meaning |
 //! |---|---|
-//! | `STRATOS_SOAK_SECONDS` | How long to run, with a new seed. Unset, it is a few seconds with a fixed one. |
-//! | `STRATOS_SOAK_SEED` | The seed. It repeats each thread's choices, but not how the threads interleave. |
+//! | `SOAK_SECONDS` | How long to run, with a new seed. Unset, it is a few seconds with a fixed one. |
+//! | `SOAK_SEED` | The seed. It repeats each thread's choices, but not how the threads interleave. |
 
 mod census;
 mod dice;
@@ -42,7 +42,7 @@ fn nothing_is_lost_repeated_reordered_or_leaked() {
     if let Some(seat) = process::Seat::of_this_process() {
         member::run(seat);
     }
-    let seconds = setting("STRATOS_SOAK_SECONDS");
-    let seed = setting("STRATOS_SOAK_SEED").unwrap_or_else(|| seconds.map_or(1, |_| fastrand::u32(..).into()));
+    let seconds = setting("SOAK_SECONDS");
+    let seed = setting("SOAK_SEED").unwrap_or_else(|| seconds.map_or(1, |_| fastrand::u32(..).into()));
     supervisor::run(seed, Duration::from_secs(seconds.unwrap_or(4)));
 }

@@ -10,7 +10,7 @@ use stratos::{Address, Key};
 use crate::TEST;
 use crate::report::Report;
 
-const SEAT: &str = "STRATOS_SOAK_SEAT";
+const SEAT: &str = "SOAK_SEAT";
 
 /// Which member a process is.
 pub struct Seat {

@@ -51,7 +51,7 @@ struct Supervisor {
 }
 
 pub fn run(seed: u64, length: Duration) {
-    println!("soak of {length:?}, with STRATOS_SOAK_SEED={seed}");
+    println!("soak of {length:?}, with SOAK_SEED={seed}");
     let (rng, key, start) = (Rng::with_seed(seed), Key::random().unwrap(), Instant::now());
     let (reporter, reports) = mpsc::channel();
     let (present, fates, counts) = Default::default();

@@ -64,7 +64,7 @@ static void null_settings(void) {
     REFUSED("`builder`", stratos_builder_close_timeout(NULL, 0));
     REFUSED("`builder`", stratos_builder_peer_timeout(NULL, 0));
     REFUSED("`builder`", stratos_builder_max_rails(NULL, 1));
-    REFUSED("`builder`", stratos_builder_progress_thread(NULL, 0));
+    REFUSED("`builder`", stratos_builder_progress(NULL, 0));
     stratos_builder_free(NULL);
 }
 
@@ -95,7 +95,7 @@ static void wrong_settings(void) {
     REFUSED("`address`", stratos_builder_listen(builder, NULL));
     REFUSED("\"7000\"", stratos_builder_listen(builder, "7000"));
     REFUSED("`key`", stratos_builder_key(builder, NULL));
-    REFUSED("`cpu`", stratos_builder_progress_thread(builder, -3));
+    REFUSED("`cpu`", stratos_builder_progress(builder, -3));
     // None of those has spoilt it, and the largest numbers are taken.
     OK(stratos_builder_unexpected_limit(builder, SIZE_MAX));
     OK(stratos_builder_envelope_limit(builder, SIZE_MAX));
@@ -114,7 +114,7 @@ static void wrong_settings(void) {
     REFUSED_LATER("peer timeout", stratos_builder_peer_timeout(builder, STRATOS_FOREVER));
     REFUSED_LATER("number of rails is 5", stratos_builder_max_rails(builder, 5));
     REFUSED_LATER("pigeon", stratos_builder_drivers(builder, "pigeon"));
-    REFUSED_LATER("CPU 2147483647", stratos_builder_progress_thread(builder, INT32_MAX));
+    REFUSED_LATER("CPU 2147483647", stratos_builder_progress(builder, INT32_MAX));
 }
 
 static void wrong_qos(void) {

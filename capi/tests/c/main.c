@@ -65,7 +65,7 @@ struct pair link_pair(stratos_builder *builder) {
     OK(stratos_key_random(&key));
     OK(stratos_builder_key(builder, &key));
     OK(stratos_builder_drivers(builder, "shm"));
-    OK(stratos_builder_progress_thread(builder, STRATOS_PROGRESS_OFF));
+    OK(stratos_builder_progress(builder, STRATOS_PROGRESS_OFF));
     // Neither end answers while the other closes.
     OK(stratos_builder_close_timeout(builder, MILLISECOND));
     struct pair pair;

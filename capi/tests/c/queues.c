@@ -112,7 +112,7 @@ static void intrude(void *context, const stratos_status *status) {
 
 static void a_callback_cannot_enter_the_queue_that_waits(void) {
     stratos_builder *builder = local_builder();
-    OK(stratos_builder_progress_thread(builder, STRATOS_PROGRESS_OFF));
+    OK(stratos_builder_progress(builder, STRATOS_PROGRESS_OFF));
     stratos_session *own = alone(builder);
     struct intruder intruder = {new_queue(own), open_flow(own, 0, NULL)};
     stratos_request request;

@@ -154,7 +154,7 @@ static void note_result(void *context, const stratos_status *status) {
 
 static void a_callback_runs_later_and_hears_of_errors(void) {
     stratos_builder *builder = local_builder();
-    OK(stratos_builder_progress_thread(builder, STRATOS_PROGRESS_OFF));
+    OK(stratos_builder_progress(builder, STRATOS_PROGRESS_OFF));
     stratos_session *own = alone(builder);
     stratos_flow *own_flow = open_flow(own, 0, NULL);
     struct chain sent = {.value = 1}, cancelled = {0}, closed = {0};

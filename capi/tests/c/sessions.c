@@ -102,7 +102,7 @@ static void sessions_started_apart(void) {
 
 static void a_connection_waits_for_its_answer_and_needs_the_key(void) {
     stratos_builder *builder = local_builder();
-    OK(stratos_builder_progress_thread(builder, STRATOS_PROGRESS_OFF));
+    OK(stratos_builder_progress(builder, STRATOS_PROGRESS_OFF));
     stratos_session *server = alone(builder), *client = alone(local_builder());
     const char *address = stratos_session_address(server);
     stratos_peer peer;
@@ -212,7 +212,7 @@ static void the_progress_thread_is_a_choice(void) {
     stratos_session *made[COUNT(choices)];
     for (size_t i = 0; i < COUNT(choices); i++) {
         stratos_builder *builder = local_builder();
-        OK(stratos_builder_progress_thread(builder, choices[i]));
+        OK(stratos_builder_progress(builder, choices[i]));
         int before = threads();
         made[i] = alone(builder);
         CHECK(threads() - before == (choices[i] != STRATOS_PROGRESS_OFF));

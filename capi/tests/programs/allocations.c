@@ -43,7 +43,7 @@ int main(void) {
     gives(STRATOS_OK, stratos_builder_new(&builder));
     gives(STRATOS_OK, stratos_builder_key(builder, &key));
     gives(STRATOS_OK, stratos_builder_drivers(builder, "shm"));
-    gives(STRATOS_OK, stratos_builder_progress_thread(builder, STRATOS_PROGRESS_OFF));
+    gives(STRATOS_OK, stratos_builder_progress(builder, STRATOS_PROGRESS_OFF));
     gives(STRATOS_OK, stratos_session_new(builder, &from));
     gives(STRATOS_OK, stratos_session_new(builder, &to));
     while (stratos_session_connect(from, stratos_session_address(to), 0, &peer) == STRATOS_PENDING) {

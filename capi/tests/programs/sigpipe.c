@@ -17,7 +17,7 @@ int main(void) {
     pid_t pid = getpid();
     if (signal(SIGPIPE, SIG_DFL) == SIG_ERR || stratos_builder_new(&builder) ||
         stratos_builder_listen(builder, "127.0.0.1:0") ||
-        stratos_builder_progress_thread(builder, STRATOS_PROGRESS_OFF) || stratos_session_from_env(builder, &session) ||
+        stratos_builder_progress(builder, STRATOS_PROGRESS_OFF) || stratos_session_from_env(builder, &session) ||
         stratos_events_new(session, &events) || stratos_flow_open(session, 0, NULL, &flow) ||
         stratos_session_peer(session, 1 - stratos_session_rank(session), &other)) {
         return 2;

@@ -64,7 +64,7 @@ impl Pair {
         // Before the sessions are made, since their progress threads inherit it.
         let cpu = if setup.pinned { allowed.pin(rank) } else { None };
         let lasting = |strategy| -> Result<Endpoint> {
-            let builder = setup.thread.into_iter().fold(builder(driver), Builder::progress_thread);
+            let builder = setup.thread.into_iter().fold(builder(driver), Builder::progress);
             let endpoint = Endpoint::new(builder.strategy(strategy))?;
             // An error must not close the session on its way out: the other rank would fail too, and might end the job
             // before the cause is printed.
@@ -81,7 +81,7 @@ impl Pair {
     /// Runs `work` on a session made for it, whose link is not open yet. Both ranks must call this together.
     pub fn with_new_session<T>(&self, thread: ProgressThread, work: impl FnOnce(&Endpoint) -> Result<T>) -> Result<T> {
         // An error leaves it open, as it does the pair's own.
-        let endpoint = ManuallyDrop::new(Endpoint::new(builder(Some(self.driver)).progress_thread(thread))?);
+        let endpoint = ManuallyDrop::new(Endpoint::new(builder(Some(self.driver)).progress(thread))?);
         let result = work(&endpoint)?;
         self.stratos.meet()?;
         ManuallyDrop::into_inner(endpoint).session.close()?;

@@ -150,7 +150,7 @@ impl Job {
     fn builder(&self) -> Builder {
         let builder = Session::builder().drivers(self.transport.driver);
         let builder = if self.namespaces.is_some() { builder } else { builder.listen(LOOPBACK) };
-        (self.settings)(if self.transport.thread { builder } else { builder.progress_thread(ProgressThread::Off) })
+        (self.settings)(if self.transport.thread { builder } else { builder.progress(ProgressThread::Off) })
     }
 }
 

@@ -1,4 +1,4 @@
-//! Runs the C programs under valgrind's memcheck, if `STRATOS_MEMCHECK` is set.
+//! Runs the C programs under valgrind's memcheck, if `MEMCHECK` is set.
 
 use std::ffi::{OsStr, OsString};
 
@@ -7,7 +7,7 @@ const FAULT: u8 = 99;
 
 /// Whether the programs run under memcheck.
 pub fn under_memcheck() -> bool {
-    std::env::var_os("STRATOS_MEMCHECK").is_some_and(|value| !value.is_empty())
+    std::env::var_os("MEMCHECK").is_some_and(|value| !value.is_empty())
 }
 
 /// The words that start `program`, under memcheck if that is asked for.
