@@ -11,6 +11,7 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use stratos_pioman::{Server, place_near};
 
 use crate::engine::{self, Engine};
+use crate::setup::named;
 use crate::shared::run_callbacks;
 use crate::{Error, Result};
 
@@ -28,25 +29,26 @@ pub enum ProgressThread {
 }
 
 impl ProgressThread {
-    pub(crate) fn parse(text: &str, source: &str) -> Result<ProgressThread> {
-        let value = text.to_lowercase();
-        match (value.as_str(), value.parse()) {
-            ("auto", _) => Ok(ProgressThread::Auto),
-            ("off", _) => Ok(ProgressThread::Off),
-            (_, Ok(cpu)) => ProgressThread::OnCpu(cpu).check(source),
-            _ => Err(Error::invalid(format!("{source} is {value:?}; give it auto, off or the number of a CPU"))),
+    pub(crate) fn text(self) -> String {
+        match self {
+            ProgressThread::Auto => "auto".into(),
+            ProgressThread::Off => "off".into(),
+            ProgressThread::OnCpu(cpu) => cpu.to_string(),
         }
     }
 
-    /// Refuses a CPU that the launcher or the container has not given.
-    pub(crate) fn check(self, source: &str) -> Result<ProgressThread> {
-        let ProgressThread::OnCpu(cpu) = self else { return Ok(self) };
-        let allowed = sched_getaffinity(None).map_err(|error| Error::system("read the CPU set", error))?;
+    /// An error says what is wanted. A CPU that the launcher or the container has not given is one.
+    pub(crate) fn parse(text: &str) -> Result<ProgressThread, String> {
+        let Ok(cpu) = text.parse() else {
+            let word = named(text, [("auto", ProgressThread::Auto), ("off", ProgressThread::Off)]);
+            return word.map_err(|_| "auto, off or the number of a CPU".into());
+        };
+        let allowed = sched_getaffinity(None).map_err(|error| format!("a CPU that is known to be allowed: {error}"))?;
         let allowed: Vec<_> = (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).collect();
-        if allowed.contains(&cpu) {
-            return Ok(self);
-        }
-        Err(Error::invalid(format!("{source} names CPU {cpu}, but those allowed are {allowed:?}")))
+        allowed
+            .contains(&cpu)
+            .then_some(ProgressThread::OnCpu(cpu))
+            .ok_or_else(|| format!("a CPU of those allowed, {allowed:?}"))
     }
 
     pub(crate) fn start(self, server: &Arc<Server<Engine>>) -> Result<Option<Running>> {

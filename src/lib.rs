@@ -33,6 +33,7 @@
 //! | join processes started apart | [`Session::address`], [`Session::connect`] |
 //! | hear of peers that join, leave or fail | [`Session::events`] |
 //! | know how long a message will take | [`Session::forecast`], [`Session::links`] |
+//! | see which flow waits | [`Flow::counters`], [`Builder::stats`], [`Builder::trace`] |
 //! | write a policy, and test it | [`policy`], [`sim`] |
 //! | wrap the library for C | [`raw`] |
 
@@ -53,6 +54,7 @@ pub mod fuzzing;
 mod key;
 mod launch;
 mod message;
+mod observe;
 mod protocol;
 mod qos;
 mod queue;
@@ -80,6 +82,7 @@ pub use self::flow::Flow;
 pub use self::forecast::{Estimate, Forecast, Link};
 pub use self::key::Key;
 pub use self::message::Message;
+pub use self::observe::Counters;
 pub use self::qos::{Copying, Priority, Qos, Reactivity};
 pub use self::queue::CompletionQueue;
 pub use self::request::{Completion, Request, wait_all, wait_any};
@@ -93,7 +96,15 @@ pub mod policy {
     pub use stratos_strategies::{Message, Policy, Urgency};
 }
 
-/// Runs the README's sample as a test.
+/// Runs the manual's samples as tests.
 #[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-struct Readme;
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/collectives.md")]
+    struct Collectives;
+    #[doc = include_str!("../docs/observing.md")]
+    struct Observing;
+    #[doc = include_str!("../docs/rails.md")]
+    struct Rails;
+}

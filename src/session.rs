@@ -140,6 +140,8 @@ impl Session {
     /// that only for a peer that has been stopped in the middle of a copy to or from this process's memory, for a
     /// reduction's operation that another thread is in (unless it is called from one), and as long again for a callback
     /// that the progress thread is running.
+    ///
+    /// Then it prints the [stats](Builder::stats) and writes the [trace](Builder::trace), if those are on.
     pub fn close(&self) -> Result<()> {
         if self.shared.is_inherited() {
             return Ok(());

@@ -10,6 +10,7 @@ use crate::background::Running;
 use crate::collective;
 use crate::engine::{self, Engine, Guard};
 use crate::launch::Job;
+use crate::observe::{Outputs, log};
 use crate::protocol::{Outcome, RequestId};
 use crate::sim::World;
 use crate::{Address, Error, Key, Peer, Result};
@@ -22,6 +23,8 @@ pub(crate) struct Shared {
     pub this: Peer,
     pub job: Job,
     pub close_timeout: Duration,
+    /// Until they have been written.
+    pub outputs: Mutex<Option<Outputs>>,
     /// In a simulation, waiting runs the other sessions and moves time.
     pub world: Option<Arc<World>>,
     /// That of the process which made the session.
@@ -242,7 +245,10 @@ impl Shared {
         while run_callbacks(&mut engine) {}
         drop(engine);
         self.join_thread();
-        if unfinished { Err(Error::CloseTimedOut) } else { Ok(()) }
+        // Held meanwhile, so that no other close returns before they have been written.
+        let written = self.outputs.lock().take().map_or(Ok(()), |outputs| outputs.write(self));
+        let closed = if unfinished { Err(Error::CloseTimedOut) } else { written };
+        closed.inspect_err(|error| log::event!(warn, rank = self.job.rank, "{error}"))
     }
 
     fn join_thread(&self) {

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 
 use stratos::{Builder, Key, ProgressThread, Strategy};
 
-use crate::cast::{array, create, given, index, limit, text, unknown};
+use crate::cast::{array, create, given, index, limit, path, text, unknown};
 use crate::key::stratos_key;
 use crate::policy::{ForeignPolicy, stratos_policy};
 use crate::result::{Result, free, guard, invalid, stratos_result};
@@ -24,6 +24,8 @@ pub const STRATOS_PROGRESS_AUTO: c_int = -1;
 pub const STRATOS_PROGRESS_OFF: c_int = -2;
 
 /// Settings, for any number of sessions. Names and ranges are checked when a session is made.
+///
+/// What is set here overrides the variable of the same name, such as STRATOS_MAX_RAILS, and the file of STRATOS_CONFIG.
 #[derive(Default)]
 pub struct stratos_builder {
     /// A `Builder` makes only one session, so the settings are kept to be applied afresh.
@@ -136,7 +138,7 @@ pub extern "C" fn stratos_builder_envelope_limit(
     guard(|| set(builder, Ok(envelopes), Builder::envelope_limit))
 }
 
-/// Restricts the drivers to a list such as "shm,tcp". It overrides the variable STRATOS_DRIVERS.
+/// Restricts the drivers to a list such as "shm,tcp".
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn stratos_builder_drivers(
     builder: Option<&mut stratos_builder>,
@@ -144,6 +146,18 @@ pub unsafe extern "C" fn stratos_builder_drivers(
 ) -> stratos_result {
     // SAFETY: the header's rules.
     guard(|| set(builder, unsafe { text(names, "names") }.map(str::to_owned), |builder, names| builder.drivers(&names)))
+}
+
+/// Keeps to the interfaces and fabric devices in a list such as "ib0,ib1". The default is all.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stratos_builder_interfaces(
+    builder: Option<&mut stratos_builder>,
+    names: *const c_char,
+) -> stratos_result {
+    // SAFETY: the header's rules.
+    guard(|| {
+        set(builder, unsafe { text(names, "names") }.map(str::to_owned), |builder, list| builder.interfaces(&list))
+    })
 }
 
 /// Sets where the tcp driver listens, such as "127.0.0.1:7000". Port 0 is a free one. The default is "0.0.0.0:0".
@@ -179,8 +193,7 @@ pub extern "C" fn stratos_builder_close_timeout(
     guard(|| set(builder, Ok(limit(nanoseconds)), Builder::close_timeout))
 }
 
-/// Sets the time within which a peer fails once its host has fallen silent, from 2 s to a day. The default is 30 s. It
-/// overrides the variable STRATOS_PEER_TIMEOUT.
+/// Sets the time within which a peer fails once its host has fallen silent, from 2 s to a day. The default is 30 s.
 #[unsafe(no_mangle)]
 pub extern "C" fn stratos_builder_peer_timeout(
     builder: Option<&mut stratos_builder>,
@@ -189,15 +202,13 @@ pub extern "C" fn stratos_builder_peer_timeout(
     guard(|| set(builder, Ok(limit(nanoseconds)), Builder::peer_timeout))
 }
 
-/// Sets the most links to one peer, each on a card of its own, from 1 to 4. The default is 2. It overrides the variable
-/// STRATOS_MAX_RAILS.
+/// Sets the most links to one peer, each on a card of its own, from 1 to 4. The default is 2.
 #[unsafe(no_mangle)]
 pub extern "C" fn stratos_builder_max_rails(builder: Option<&mut stratos_builder>, count: usize) -> stratos_result {
     guard(|| set(builder, Ok(count), Builder::max_rails))
 }
 
-/// Places the progress thread on a CPU, or as STRATOS_PROGRESS_AUTO or STRATOS_PROGRESS_OFF say. It overrides the
-/// variable STRATOS_PROGRESS.
+/// Places the progress thread on a CPU, or as STRATOS_PROGRESS_AUTO or STRATOS_PROGRESS_OFF say.
 #[unsafe(no_mangle)]
 pub extern "C" fn stratos_builder_progress(builder: Option<&mut stratos_builder>, cpu: c_int) -> stratos_result {
     guard(|| {
@@ -208,4 +219,33 @@ pub extern "C" fn stratos_builder_progress(builder: Option<&mut stratos_builder>
         };
         set(builder, thread, Builder::progress)
     })
+}
+
+/// Keeps counters, for stratos_flow_counters and stratos_session_counters. They are off by default.
+#[unsafe(no_mangle)]
+pub extern "C" fn stratos_builder_counters(builder: Option<&mut stratos_builder>, on: bool) -> stratos_result {
+    guard(|| set(builder, Ok(on), Builder::counters))
+}
+
+/// Keeps counters, and prints a table of them on stderr when the session closes.
+#[unsafe(no_mangle)]
+pub extern "C" fn stratos_builder_stats(builder: Option<&mut stratos_builder>, on: bool) -> stratos_result {
+    guard(|| set(builder, Ok(on), Builder::stats))
+}
+
+/// Traces each message's life, and writes that when the session closes. All the ranks of a job share the file, whose
+/// name ends in ".json" for Perfetto, or in ".paje" for ViTE.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stratos_builder_trace(
+    builder: Option<&mut stratos_builder>,
+    file: *const c_char,
+) -> stratos_result {
+    // SAFETY: the header's rules.
+    guard(|| set(builder, unsafe { path(file, "file") }.map(ToOwned::to_owned), Builder::trace))
+}
+
+/// Caps the events that a trace keeps, which are the latest. The default is 100,000.
+#[unsafe(no_mangle)]
+pub extern "C" fn stratos_builder_trace_limit(builder: Option<&mut stratos_builder>, events: usize) -> stratos_result {
+    guard(|| set(builder, Ok(events), Builder::trace_limit))
 }

@@ -85,6 +85,11 @@ fn check_array<T>(start: *const T, count: usize, name: &str) -> Result<()> {
     }
 }
 
+/// A time too long to count is `STRATOS_FOREVER`.
+pub(crate) fn nanoseconds(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
 #[cold]
 fn too_long(name: &str, count: usize) -> Failure {
     invalid(format_args!("`{name}` cannot have a length of {count}"))

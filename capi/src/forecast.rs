@@ -1,10 +1,8 @@
 //! How long a transfer would take.
 
-use std::time::Duration;
-
 use stratos::Forecast;
 
-use crate::cast::{Growing, fill};
+use crate::cast::{Growing, fill, nanoseconds};
 use crate::peer::stratos_peer;
 use crate::result::{guard, stratos_result};
 use crate::session::{owner_of, stratos_session};
@@ -33,7 +31,6 @@ unsafe impl Growing for stratos_forecast {
 
 impl From<Forecast> for stratos_forecast {
     fn from(forecast: Forecast) -> stratos_forecast {
-        let nanoseconds = |time: Duration| time.as_nanos().try_into().unwrap_or(u64::MAX);
         stratos_forecast {
             size: size_of::<stratos_forecast>(),
             time: nanoseconds(forecast.time),

@@ -35,6 +35,7 @@ mod requests;
 
 mod queue;
 
+mod counters;
 mod events;
 mod forecast;
 

@@ -50,7 +50,7 @@ macro_rules! suites {
     )*};
 }
 
-suites!(arguments events groups messages qos queues rails reductions requests sessions transfers);
+suites!(arguments counters events groups messages qos queues rails reductions requests sessions transfers);
 
 #[test]
 fn the_example_runs() {

@@ -107,10 +107,10 @@ fn it_shows_the_drivers_libfabric_the_topology_and_the_defaults() {
         topology,
         "drivers automatic from the default",
         "interfaces lo from STRATOS_INTERFACES",
-        "max rails 2 from the default",
-        "peer timeout 30s from the default",
-        "key the job's, or a new one from the default",
-        "envelope limit 1200000 from the default",
+        "max_rails 2 from the default",
+        "peer_timeout 30s from the default",
+        "key_file none: the job's key, or a new one from the default",
+        "envelope_limit 1200000 from the default",
     ]);
 }
 
@@ -127,9 +127,9 @@ fn it_says_where_each_setting_comes_from() {
     info(&variables).assert_errors(&[]).assert_shows(&[
         "shm not used STRATOS_DRIVERS leaves it out",
         "drivers tcp from STRATOS_DRIVERS",
-        "max rails 4 from STRATOS_MAX_RAILS",
-        "peer timeout 2.5s from STRATOS_PEER_TIMEOUT",
-        "progress thread off from STRATOS_PROGRESS",
+        "max_rails 4 from STRATOS_MAX_RAILS",
+        "peer_timeout 2.5s from STRATOS_PEER_TIMEOUT",
+        "progress off from STRATOS_PROGRESS",
         "provider the best from the default",
     ]);
 }
@@ -154,7 +154,7 @@ fn it_names_every_mistake_and_still_prints_the_rest() {
             &["/absent/key"],
             &["STRATOS_INTERFACES", "\"pigeon0\"", "\"lo\", \"far\""],
         ])
-        .assert_shows(&["shm used", "tcp not used", "version ", "max rails 2 from the default, in place of a mistake"]);
+        .assert_shows(&["shm used", "tcp not used", "version ", "max_rails 2 from the default, in place of a mistake"]);
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn it_never_prints_a_key() {
     let (good, bad) = (write_file("key", "good", KEY), write_file("key", "bad", &KEY[1..]));
     let [good, bad, misplaced] =
         [good.to_str().unwrap(), bad.to_str().unwrap(), KEY].map(|value| info(&[("STRATOS_KEY_FILE", value)]));
-    good.assert_errors(&[]).assert_shows(&["key in \""]);
+    good.assert_errors(&[]).assert_shows(&["key_file \""]);
     bad.assert_errors(&[&["63 digits"]]);
     misplaced.assert_errors(&[&["STRATOS_KEY_FILE holds a key"]]);
     assert!(!format!("{good:?} {bad:?} {misplaced:?}").contains("c0ffee"));

@@ -30,11 +30,18 @@ pub struct Notes {
 /// An object that has notes.
 pub trait Noted: Object {
     fn notes(&self) -> &Notes;
+
+    /// Passes its name on, to whatever else knows it by that.
+    fn publish_name(&self) {}
 }
 
 impl Notes {
     pub fn named(name: &str) -> Notes {
         Notes { name: Mutex::new(name.into()), ..Notes::default() }
+    }
+
+    pub fn name(&self) -> String {
+        String::from_utf8_lossy(&self.name.lock()).into()
     }
 
     fn value(&self, key: &Ref<Keyval>) -> Option<Memory> {
@@ -146,7 +153,9 @@ pub fn comm_get_attr(comm: Handle<Comm>, key: c_int, value: &Cell<Memory>, flag:
 /// A name loses its final spaces, and what does not fit.
 pub fn set_name<T: Noted>(object: Handle<T>, name: &CStr) -> Result<()> {
     let kept = name.count_bytes().min(MPI_MAX_OBJECT_NAME as usize - 1);
-    *object.get()?.notes().name.lock() = name.to_bytes()[..kept].trim_ascii_end().into();
+    let object = object.get()?;
+    *object.notes().name.lock() = name.to_bytes()[..kept].trim_ascii_end().into();
+    object.publish_name();
     Ok(())
 }
 

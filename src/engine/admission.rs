@@ -9,6 +9,7 @@ use stratos_drivers::{Lane, LinkEvent, random_bytes};
 use super::Engine;
 use super::connect::Contact;
 use super::link::{Link, LinkKey, Stage};
+use crate::observe::log;
 use crate::protocol::handshake::{ALREADY_KNOWN, Handshake, Identity, Next, WRONG_KEY};
 use crate::protocol::{PeerId, SELF, Via};
 
@@ -131,6 +132,8 @@ impl Engine {
 
     fn open(&mut self, key: LinkKey, peer: PeerId) {
         let via = Via { peer, link: self.links[key].number };
+        let (driver, to) = (self.drivers[self.links[key].driver].driver.name(), self.core.peer_handle(peer));
+        log::event!(debug, rank = self.core.rank(), "link {} to {to} opens on {driver}", via.link);
         if via.link > 0 {
             return self.open_further(key, via);
         }

@@ -7,6 +7,7 @@ use stratos_drivers::{LinkId, describe_error};
 
 use super::link::{Link, LinkKey, Stage};
 use super::{DriverSlot, Engine, lobby};
+use crate::observe::log;
 use crate::protocol::handshake::SessionId;
 use crate::protocol::{MAX_LINKS, PeerId, SELF, Time};
 use crate::{Address, Error, Peer};
@@ -179,7 +180,9 @@ impl Engine {
     fn give_up_route(&mut self, peer: PeerId, why: &str) {
         let contact = &mut self.contacts[peer as usize];
         let (driver, route) = contact.routes.pop_front().expect("a route is being tried");
-        contact.attempts.push(format!("{} {route}: {why}", self.drivers[driver].driver.name()));
+        let attempt = format!("{} {route}: {why}", self.drivers[driver].driver.name());
+        log::event!(info, rank = self.core.rank(), "cannot reach {} by {attempt}", self.core.peer_handle(peer));
+        contact.attempts.push(attempt);
         contact.redials = 0;
     }
 

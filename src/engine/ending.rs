@@ -8,6 +8,7 @@ use stratos_drivers::describe_error;
 use super::Engine;
 use super::link::{LinkKey, Stage};
 use crate::Error;
+use crate::observe::log;
 use crate::protocol::{PeerId, Time, Via};
 
 /// How long a link with one broken part is still read, for what the peer sent before it went. Both lanes of a dead
@@ -39,6 +40,11 @@ impl Engine {
     fn end(&mut self, key: LinkKey, stage: Stage) {
         let link = &mut self.links[key];
         if !matches!(link.stage, Stage::Open | Stage::Dead(_) | Stage::Abandoned { .. }) {
+            if let Stage::Abandoned { why, .. } = &stage
+                && !why.is_empty()
+            {
+                log::event!(debug, rank = self.core.rank(), "a link is given up before it opens: {why}");
+            }
             link.stage = stage;
             self.ending.push(key);
             self.leave_lobby(key);

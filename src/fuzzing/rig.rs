@@ -9,10 +9,10 @@ use stratos_pioman::{Look, Polled};
 
 use super::cable::{End, Port};
 use super::input::Input;
-use crate::builder::Parts;
 use crate::launch::Job;
 use crate::protocol::Time;
 use crate::protocol::handshake::{Handshake, Identity, Next, SessionId};
+use crate::setup::Parts;
 use crate::shared::run_callbacks;
 use crate::{Address, Builder, Flow, Key, Peer, ProgressThread, Qos, Request, Session, Strategy, engine};
 
@@ -77,7 +77,7 @@ pub struct Rig {
     transfers: Vec<(Request<Vec<u8>>, Vec<u8>)>,
 }
 
-fn session(mut builder: Builder, id: SessionId, port: &Port, clock: &Arc<AtomicU64>) -> Session {
+fn session(builder: Builder, id: SessionId, port: &Port, clock: &Arc<AtomicU64>) -> Session {
     let (drivers, clock): (Vec<Box<dyn Driver>>, _) = (vec![Box::new(port.clone())], clock.clone());
     let parts = Parts {
         address: Address::new(id, &drivers),
@@ -88,7 +88,7 @@ fn session(mut builder: Builder, id: SessionId, port: &Port, clock: &Arc<AtomicU
         world: None,
         thread: ProgressThread::Off,
     };
-    builder.rules().and_then(|rules| builder.assemble(rules, parts)).expect("the settings are right")
+    builder.build_on(parts).expect("the settings are right")
 }
 
 /// One step. Gives whether there was, or is, anything to do.

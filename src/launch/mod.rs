@@ -25,7 +25,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 static LAUNCHER: OnceLock<Result<Option<Launcher>>> = OnceLock::new();
 
 pub(crate) struct Launcher {
-    rank: u32,
+    pub rank: u32,
     size: u32,
     process: u32,
     /// The connection, and how many sessions have joined through it.

@@ -14,6 +14,7 @@ use super::link::Links;
 use super::rail::{RailName, Way};
 use super::wire::Terms;
 use super::{InboundId, OutboundId, PeerId, Time};
+use crate::setup::Communicator;
 use crate::{Copying, Error, Qos, Reactivity, Result};
 
 /// A flow's index, which holds while a handle or a request uses it.
@@ -46,7 +47,7 @@ impl Settings {
     };
 
     pub fn new(qos: &Qos, strategy: &Strategy, rails: &[String]) -> Result<Settings> {
-        let policy = crate::builder::find_policy(strategy, &qos.policy)?;
+        let policy = find_policy(strategy, &qos.policy)?;
         if qos.weight == Some(0) || qos.rate_cap == Some(0) {
             return Err(Error::invalid("a flow's weight and its rate cap must be above 0"));
         }
@@ -62,8 +63,23 @@ impl Settings {
     }
 }
 
+/// Fails if a session with this strategy and these rails would refuse the QoS.
+pub(crate) fn check_qos(qos: &Qos, strategy: &Strategy, rails: &[String]) -> Result<()> {
+    Settings::new(qos, strategy, rails).map(drop)
+}
+
+pub(crate) fn find_policy(strategy: &Strategy, name: &str) -> Result<PolicyId> {
+    strategy.find_policy(name).ok_or_else(|| {
+        let known = strategy.policy_names().collect::<Vec<_>>().join(", ");
+        Error::invalid(format!("unknown policy {name:?}; the known ones are {known}"))
+    })
+}
+
+/// Two cards' names may differ only in case, so an exact match comes first.
 fn find_rail(rails: &[String], name: &str) -> Result<RailName> {
-    let found = rails.iter().position(|rail| rail == name).map(|index| index as RailName);
+    let exact = rails.iter().position(|rail| rail == name);
+    let found = exact.or_else(|| rails.iter().position(|rail| rail.eq_ignore_ascii_case(name)));
+    let found = found.map(|index| index as RailName);
     found.ok_or_else(|| Error::invalid(format!("unknown rail {name:?}; this session's are {}", rails.join(", "))))
 }
 
@@ -82,10 +98,18 @@ pub(super) struct Pacer {
     pub waiting: BTreeMap<(Reverse<Standing>, u64), Paced>,
 }
 
+/// What the program has said of a flow. The settings file may override it.
+#[derive(Default)]
+pub(super) struct Asked {
+    pub qos: Qos,
+    pub communicator: Option<Communicator>,
+}
+
 pub(super) struct FlowState {
     pub label: u32,
     /// Handles and unfinished requests. The flow closes with the last.
     pub users: usize,
+    pub asked: Box<Asked>,
     settings: Settings,
     /// The classes of a small and of a large message, if messages can skip both the policy and the pacer.
     pub shortcut: Option<[Class; 2]>,
@@ -100,7 +124,16 @@ pub(super) struct FlowState {
 impl FlowState {
     fn new(label: u32, users: usize) -> FlowState {
         let (settings, shortcut) = (Settings::NONE, Some([Class::PLAIN; 2]));
-        FlowState { label, users, settings, shortcut, pacers: [None, None], peak: None, reach: None }
+        FlowState {
+            label,
+            users,
+            asked: Box::default(),
+            settings,
+            shortcut,
+            pacers: [None, None],
+            peak: None,
+            reach: None,
+        }
     }
 
     /// Whether the flow has asked anything of the scheduler.
@@ -306,5 +339,15 @@ impl IndexMut<FlowId> for Flows {
     #[inline]
     fn index_mut(&mut self, id: FlowId) -> &mut FlowState {
         &mut self.table[id as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    #[ntest::timeout(10_000)]
+    fn a_rail_is_found_in_any_case_and_by_its_exact_name_first() {
+        let find = |name| super::find_rail(&["ib0", "IB0", "enP1s0"].map(String::from), name).ok();
+        assert_eq!(["ib0", "IB0", "ENP1S0", "ib", ""].map(find), [Some(0), Some(1), Some(2), None, None]);
     }
 }

@@ -24,6 +24,7 @@ mod link;
 mod long;
 mod marks;
 mod matching;
+mod observing;
 mod outbound;
 mod peer;
 mod pending;
@@ -55,8 +56,8 @@ use stratos_strategies::Strategy;
 pub(crate) use self::collectives::CollectiveId;
 pub(crate) use self::credit::Limits;
 use self::credit::Pool;
-pub(crate) use self::flows::FlowId;
 use self::flows::Flows;
+pub(crate) use self::flows::{FlowId, check_qos, find_policy};
 use self::inbound::Inbound;
 pub(crate) use self::inbound::Landing;
 pub(crate) use self::link::{MAX_LINKS, Via};
@@ -78,6 +79,8 @@ use self::subscriptions::Subscription;
 pub(crate) use self::subscriptions::SubscriptionId;
 pub(crate) use self::transmit::{MainStep, Packet, SLICE_SIZED};
 pub(crate) use self::wire::{Channel, Eager, Violation};
+use crate::observe::Observer;
+use crate::setup::Overrides;
 use crate::{Error, Peer, Result};
 
 /// A peer's index in the core. The session itself is [`SELF`].
@@ -135,6 +138,8 @@ pub(crate) struct Core {
     /// Numbers messages in their order of arrival.
     next_order: u64,
     closing: bool,
+    pub observer: Option<Box<Observer>>,
+    pub overrides: Overrides,
 }
 
 impl Core {
@@ -169,6 +174,8 @@ impl Core {
             copies: Slab::new(),
             next_order: 0,
             closing: false,
+            observer: None,
+            overrides: Overrides::default(),
         }
     }
 

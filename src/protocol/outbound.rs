@@ -16,6 +16,7 @@ use super::wire::{self, Cancel, CollectiveRequest, Grant, Record, Refuse, Reques
 use super::{Channel, Core, FlowId, OutboundId, PeerId, RequestId};
 use crate::Error;
 use crate::data::Layout;
+use crate::observe::Turn;
 
 /// Always `moved <= started <= granted <= end`.
 pub(super) struct Outbound {
@@ -193,6 +194,9 @@ impl Core {
                 let len = outbound.layout.len();
                 self.expose(via, Owner::Outbound(id), buffer, len);
             }
+        }
+        if first {
+            self.observe(self.outbound[id].request, |_| Turn::Granted);
         }
         // Each push adds a record, however few bytes were granted. Frames wait for room in their lane.
         if self.peers[via].control[Lane::Express as usize].len() >= CONTROL_BACKLOG {

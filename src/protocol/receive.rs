@@ -12,7 +12,7 @@ use super::matching::Key;
 use super::requests::Stage;
 use super::transmit::CONTROL_BACKLOG;
 use super::wire::{Eager, MALFORMED, Record, Request, Seen, Violation};
-use super::{Channel, Core, FlowId, InboundId, Landing, PeerId, RequestId, SELF};
+use super::{Channel, Core, FlowId, InboundId, Landing, PeerId, RequestId, SELF, Way};
 use crate::data::Layout;
 use crate::{Error, Result, Status};
 
@@ -284,6 +284,7 @@ impl Core {
         if status.len > capacity {
             request.error = Some(truncated(status, capacity));
         }
+        self.observe_begin(Way::In, id);
         status.len.min(capacity)
     }
 

@@ -12,6 +12,7 @@ use super::collectives::Collectives;
 use super::matching::Place;
 use super::{CollectiveId, Core, FlowId, OutboundId, SubscriptionId};
 use crate::data::Layout;
+use crate::observe::Turn;
 use crate::{Error, Result, Status};
 
 slotmap::new_key_type! {
@@ -358,6 +359,7 @@ impl Core {
     /// Ends a request, with the error that it holds if any. From here on its buffer is the caller's again.
     #[inline(always)]
     pub(super) fn complete(&mut self, id: RequestId) {
+        self.observe(id, |core| Turn::Ended { is_success: core.requests.get(id).error.is_none() });
         self.requests.completions += 1;
         self.requests.unfinished -= 1;
         let request = self.requests.get(id);

@@ -4,27 +4,47 @@ use stratos_drivers::Lane;
 use stratos_pioman::Grade;
 
 use super::ceiling::Ceiling;
-use super::flows::{Paced, Settings};
+use super::flows::{FlowState, Paced, Settings, check_qos};
 use super::link::{Control, Via};
 use super::peer::PeerState;
 use super::{Core, FlowId, PeerId};
+use crate::setup::Communicator;
 use crate::{Qos, Result};
 
 impl Core {
     /// Adds a handle to the flow of this label, and gives the flow this QoS.
     pub fn open_flow(&mut self, label: u32, qos: &Qos) -> Result<FlowId> {
-        self.check_open(None)?;
-        let settings = Settings::new(qos, &self.strategy, self.usable_rails())?;
+        self.check_new_qos(qos)?;
         let flow = self.flows.acquire(label)?;
-        self.apply(flow, settings);
+        self.flows[flow].asked.qos = qos.clone();
+        self.tune(flow);
         Ok(flow)
     }
 
     pub fn set_qos(&mut self, flow: FlowId, qos: &Qos) -> Result<()> {
-        self.check_open(None)?;
-        let settings = Settings::new(qos, &self.strategy, self.usable_rails())?;
-        self.apply(flow, settings);
+        self.check_new_qos(qos)?;
+        self.flows[flow].asked.qos = qos.clone();
+        self.tune(flow);
         Ok(())
+    }
+
+    pub fn set_communicator(&mut self, flow: FlowId, communicator: Communicator) {
+        self.flows[flow].asked.communicator = Some(communicator);
+        self.tune(flow);
+    }
+
+    fn check_new_qos(&self, qos: &Qos) -> Result<()> {
+        self.check_open(None)?;
+        check_qos(qos, &self.strategy, self.usable_rails())
+    }
+
+    /// Gives a flow the QoS that the program has asked for, with what the settings file changes in it.
+    fn tune(&mut self, flow: FlowId) {
+        let FlowState { label, asked, .. } = &self.flows[flow];
+        let qos = self.overrides.apply(asked.qos.clone(), *label, asked.communicator.as_ref());
+        let settings = Settings::new(&qos, &self.strategy, self.usable_rails()).expect("each part has been checked");
+        self.observe_flow(flow, &qos);
+        self.apply(flow, settings);
     }
 
     pub fn grade_of(&self, flow: FlowId) -> Grade {

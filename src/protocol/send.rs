@@ -10,7 +10,7 @@ use super::peer::PeerState;
 use super::requests::Stage;
 use super::stream::Queued;
 use super::wire::{Credit, Eager, MALFORMED, Record, Violation};
-use super::{Channel, Core, FlowId, PeerId, RequestId};
+use super::{Channel, Core, FlowId, PeerId, RequestId, Way};
 use crate::data::Layout;
 use crate::{Copying, Error, Status};
 
@@ -104,6 +104,7 @@ impl Core {
         let stream = state.stream_of(self.flows[flow].label);
         let status = Status { peer: state.handle, tag, len };
         let request = self.new_request(flow, status, layout, Stage::Queued { stream, order });
+        self.observe_begin(Way::Out, request);
 
         let state = &mut self.peers[peer as usize];
         state.sends += 1;

@@ -14,6 +14,7 @@ use super::send::AFTER_REQUESTS;
 use super::transmit::{Filling, PacketSlice, Served};
 use super::wire::{Record, Slice};
 use super::{Core, OutboundId};
+use crate::observe::Turn;
 
 /// A segment this long is sent from where it lies. Shorter ones are packed together first.
 pub(crate) const LONG_SEGMENT: usize = 4096;
@@ -111,6 +112,11 @@ impl Core {
         link.loose += followed.loose;
         filling.bytes += len;
         self.outbound[id].take_bytes(len);
+        self.observe(self.outbound[id].request, |core| Turn::Sliced {
+            rail: core.peers[via].rail(),
+            len,
+            is_last: core.outbound[id].left() == 0,
+        });
         if let Some(key) = key {
             filling.copied = true;
             self.push_slice(via, id, key, offset..offset + len, followed);

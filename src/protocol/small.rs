@@ -15,6 +15,7 @@ use super::wire::Eager;
 use super::{Channel, Core, FlowId, Packet, Pattern, PeerId, RequestId, Via};
 use crate::Status;
 use crate::data::Layout;
+use crate::observe::Turn;
 
 /// Where a send to a peer may go without being queued. There is a way only while it has one link.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,7 +61,12 @@ impl Core {
         len: usize,
         write: impl FnOnce(Lane, Eager) -> bool,
     ) -> bool {
-        self.peers[peer as usize].shortcut == Shortcut::Lane && self.skip_queues(flow, peer, tag, len, write)
+        let has_gone =
+            self.peers[peer as usize].shortcut == Shortcut::Lane && self.skip_queues(flow, peer, tag, len, write);
+        if has_gone && self.observer.is_some() {
+            self.observe_pass(Way::Out, self.flows[flow].label, peer, tag, len);
+        }
+        has_gone
     }
 
     /// As `send_now` for other links, whose main lane must also count as `is_idle`: fills `packet`, and takes the lane.
@@ -91,6 +97,8 @@ impl Core {
         }
         let status = Status { peer: state.handle, tag, len };
         let request = self.new_request(flow, status, layout.clone(), Stage::Flushing);
+        self.observe_begin(Way::Out, request);
+        self.observe(request, |core| Turn::Packed { rail: core.peers[Via::first(peer)].rail() });
         self.add_eager(packet, request, channel, envelope.flow, envelope.seq);
         self.take_lane(Via::first(peer), lane);
         Some((request, lane))
@@ -170,6 +178,7 @@ impl Core {
         state.streams[stream].expected_seq = seq.wrapping_add(1);
         let status = Status { peer: state.handle, tag, len };
         self.check_credit(peer, lane);
+        self.observe_pass(Way::In, flow, peer, tag, len);
         Some(status)
     }
 }

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::requests::Stage;
 use super::{Core, RequestId, SELF};
 use crate::data::Layout;
+use crate::observe::log;
 use crate::{Error, Event, Result, Status};
 
 pub(crate) type SubscriptionId = usize;
@@ -57,6 +58,11 @@ impl Core {
     /// Tells every subscriber, unless the event is about the session itself or comes after its close.
     pub(super) fn publish(&mut self, event: Event) {
         if event.peer().index != SELF && !self.closing {
+            match &event {
+                Event::Joined { peer } => log::event!(info, rank = self.rank(), "{peer} has joined"),
+                Event::Left { peer } => log::event!(info, rank = self.rank(), "{peer} has left"),
+                Event::Failed { peer, cause } => log::event!(warn, rank = self.rank(), "{peer} has failed: {cause}"),
+            }
             self.subscriptions.iter_mut().for_each(|(_, each)| each.events.push_back(event.clone()));
             self.end_all_watches(Ok(()));
         }

@@ -11,6 +11,7 @@ use super::send::AFTER_REQUESTS;
 use super::wire::{Announce, Eager, Record};
 use super::{Channel, Core, OutboundId, RequestId, Time};
 use crate::data::Layout;
+use crate::observe::Turn;
 
 /// A step of fewer bytes takes too little time to count as a slice.
 pub(crate) const SLICE_SIZED: usize = 4096;
@@ -235,7 +236,8 @@ impl Core {
         let eager = long || (route.eager && allowance.covers(send.len));
         let tight = lane == Lane::Main && state.is_tight(self.flows.ceiling(), label, class.standing());
         let bytes = if eager { Eager::OVERHEAD + send.len } else { Record::MAX_LEN };
-        let room = if tight { self.rails[state.links[link].rail()].slice(Way::Out, true, false) } else { usize::MAX };
+        let (request, rail) = (send.request.expect("a stream's head is not cancelled"), state.links[link].rail());
+        let room = if tight { self.rails[rail].slice(Way::Out, true, false) } else { usize::MAX };
 
         if (route.link, route.lane) != (link, lane) {
             // A ceiling, the credit or the quickest link has changed since the job was placed.
@@ -244,6 +246,7 @@ impl Core {
             state.streams[index as usize].lacks_credit = Some(lane);
             state.lacking[lane as usize].push(index);
             self.note_needed(peer);
+            self.observe(request, |_| Turn::Stalled);
         } else if !filling.fits(bytes, if long { 0 } else { room }) {
             return Served::Stop;
         } else if eager && self.is_paced(filling, send.flow, job, Paced::Envelopes(peer, index)) {
@@ -262,7 +265,6 @@ impl Core {
             state.links[link].queues[lane as usize].charge(job, bytes);
             filling.bytes += bytes;
             filling.tight += if tight { bytes } else { 0 };
-            let request = send.request.expect("a stream's head is not cancelled");
             if eager {
                 state.sends -= 1;
                 let add = if long { Core::add_long_eager } else { Core::add_eager };
@@ -273,6 +275,7 @@ impl Core {
             } else {
                 self.add_request(filling, request, &send, seq);
             }
+            self.observe(request, |_| if eager { Turn::Packed { rail } } else { Turn::Requested });
         }
         self.refresh_stream(peer, index);
         if filling.packet.slice.is_some() { Served::Stop } else { Served::Next }

@@ -30,6 +30,7 @@ pub use self::small::{try_irecv, try_recv, try_send};
 pub use crate::collective::Operation;
 use crate::protocol::Sink;
 use crate::sender::Started;
+use crate::setup::Communicator;
 use crate::{Flow, Message, Peer, PeerFilter, Result, Sender, Status, TagFilter};
 
 /// As [`Flow::send`].
@@ -93,4 +94,12 @@ pub unsafe fn irecv(
 pub unsafe fn irecv_claimed(mut message: Message, buffer: Buffer) -> Result<Request> {
     // SAFETY: the caller's promise.
     unsafe { message.irecv_layout(buffer.0) }.map(|id| Request::new(&message.flow, id))
+}
+
+/// Says that a flow is a communicator of MPI or the like, with its order of creation, from 1, and its name, which may be
+/// empty. The settings file gives it a QoS by either, and stats and traces show both. A later call replaces them.
+pub fn set_communicator(flow: &Flow, order: Option<u64>, name: &str) {
+    let mut engine = flow.shared.lock();
+    engine.core.set_communicator(flow.id, Communicator { order, name: name.into() });
+    crate::engine::flush_control(&mut engine);
 }

@@ -10,14 +10,16 @@ use stratos_pioman::nearest_first;
 
 use super::fabric::{self, Demand, Offer};
 use super::network::Network;
+use super::settings::DRIVERS;
 use super::{Settings, Source};
+use crate::observe::log;
 use crate::{Error, Result};
 
 /// What has become of a driver: it runs, or the session goes on without it for this reason, or there is no session.
 pub(super) type Outcome = Result<Result<Box<dyn Driver>, String>>;
 
 pub(super) struct Start {
-    /// In the order of [`DRIVERS`](super::settings::DRIVERS).
+    /// In the order of [`DRIVERS`].
     pub outcomes: [Outcome; 3],
     /// `None` if no driver needs it, or if it could not be read.
     pub network: Option<Network>,
@@ -25,11 +27,18 @@ pub(super) struct Start {
     pub provider: Option<String>,
     /// A list of interfaces names nothing here.
     pub mistake: Option<Error>,
+    /// What that list is called.
+    pub interfaces: String,
 }
 
 /// The drivers of a session, in order of preference.
-pub(crate) fn start_drivers(settings: &Settings) -> Result<Vec<Box<dyn Driver>>> {
+pub(super) fn start_drivers(settings: &Settings) -> Result<Vec<Box<dyn Driver>>> {
     let Start { outcomes, mistake, .. } = Start::new(settings);
+    for (driver, outcome) in DRIVERS.into_iter().zip(&outcomes) {
+        if let Ok(Err(why)) = outcome {
+            log::event!(debug, "the driver {driver} is not used: {why}");
+        }
+    }
     let drivers = outcomes.into_iter().filter_map(|outcome| outcome.map(Result::ok).transpose());
     drivers.collect::<Result<_>>().and_then(|drivers| mistake.map_or(Ok(drivers), Err))
 }
@@ -41,13 +50,14 @@ pub(super) fn offer(device: &Device) -> Offer<'_> {
 impl Start {
     pub fn new(settings: &Settings) -> Start {
         let left_out = || {
-            let source = settings.drivers.source;
+            let source = &settings.drivers.source;
             Ok(Err(format!(
                 "{} leaves it out",
-                if source == Source::Builder { "the builder's list".into() } else { source.to_string() }
+                if *source == Source::Builder { "the builder's list".into() } else { source.to_string() }
             )))
         };
-        let mut start = Start { outcomes: [(); 3].map(|()| left_out()), network: None, provider: None, mistake: None };
+        let (outcomes, interfaces) = ([(); 3].map(|()| left_out()), settings.interfaces.subject());
+        let mut start = Start { outcomes, network: None, provider: None, mistake: None, interfaces };
         if settings.allows("shm") {
             start.outcomes[0] = Shm::new().map(running).map_err(|error| Error::io("start shm", error));
         }
@@ -82,11 +92,11 @@ impl Start {
         }
         let names_a_device = devices.iter().any(|device| list.contains(device));
         if !list.is_empty() && !network.cards.is_restricted() && !names_a_device {
-            self.mistake = Some(network.refuse(list, &devices));
+            self.mistake = Some(network.refuse(&self.interfaces, list, &devices));
         }
         if settings.allows("tcp") {
             self.outcomes[2] = match self.mistake {
-                Some(_) => Ok(Err("STRATOS_INTERFACES names no interface of this host".into())),
+                Some(_) => Ok(Err(format!("{} names no interface of this host", self.interfaces))),
                 None => Tcp::on(network.cards.clone(), listen, patience)
                     .map(running)
                     .map_err(|error| Error::io(format!("listen at {listen}"), error)),
@@ -123,6 +133,6 @@ fn find_devices(settings: &Settings, network: &Network, is_forced: bool) -> Resu
 }
 
 fn refuse_ofi(settings: &Settings, why: &str) -> Error {
-    let asker = if settings.drivers.value.is_empty() { settings.provider.source } else { settings.drivers.source };
+    let asker = if settings.drivers.value.is_empty() { &settings.provider.source } else { &settings.drivers.source };
     Error::system(format!("start ofi, which {asker} asks for"), why)
 }

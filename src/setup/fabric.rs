@@ -1,6 +1,6 @@
 //! Which of libfabric's devices a session uses. Nothing here loads the library or asks the system.
 
-use super::variable::items;
+use super::values::items;
 
 /// What the choice depends on, of a device.
 #[derive(Clone, Copy, Debug)]

@@ -1,16 +1,24 @@
-//! From the builder and the environment to a session's running drivers, and an account of that choice.
+//! From the builder, the environment and the settings file to a running session, and an account of that choice.
 
+mod assembly;
 mod copies;
 mod drivers;
 mod fabric;
 #[cfg(test)]
 mod fabric_tests;
+mod file;
 mod network;
+mod overrides;
+mod scheduling;
 mod settings;
+mod sources;
 mod survey;
-mod variable;
+mod values;
 
-pub(crate) use self::drivers::start_drivers;
-pub(crate) use self::settings::{Given, Settings};
+pub(crate) use self::assembly::Parts;
+pub(crate) use self::overrides::{Communicator, Overrides};
+pub(crate) use self::settings::Settings;
+pub(crate) use self::sources::Given;
+use self::sources::Source;
 pub use self::survey::Survey;
-use self::variable::Source;
+pub(crate) use self::values::{named, rate};

@@ -34,15 +34,13 @@ impl Network {
     }
 
     /// The error for a list that names nothing here.
-    pub fn refuse(&self, list: &[String], devices: &[String]) -> Error {
+    pub fn refuse(&self, subject: &str, list: &[String], devices: &[String]) -> Error {
         let present = self.cards.used().iter().filter(|interface| interface.ip.is_ipv4() == self.listen.is_ipv4());
         let mut names: Vec<_> = present.map(|interface| &interface.label).collect();
         names.dedup();
         let family = if self.listen.is_ipv4() { "IPv4" } else { "IPv6" };
         let devices = if devices.is_empty() { String::new() } else { format!(", and the fabric has {devices:?}") };
-        Error::invalid(format!(
-            "STRATOS_INTERFACES lists {list:?}, but those with an {family} address are {names:?}{devices}"
-        ))
+        Error::invalid(format!("{subject} lists {list:?}, but those with an {family} address are {names:?}{devices}"))
     }
 
     /// The addresses that peers are told of.

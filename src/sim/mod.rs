@@ -32,8 +32,8 @@ pub use stratos_drivers::sim::{Model, Transit};
 use stratos_drivers::{Driver, Lane};
 
 pub(crate) use self::world::World;
-use crate::builder::Parts;
 use crate::launch::Job;
+use crate::setup::Parts;
 use crate::{Address, Builder, Key, ProgressThread, Result, Session};
 
 /// The ranks of one job on a simulated network. Dropping it kills them all.
@@ -70,7 +70,7 @@ impl Cluster {
         let world = Arc::new(World::new(network, addresses));
         let mut cluster = Cluster { world: world.clone(), sessions: Vec::new() };
         for (rank, drivers) in nodes.into_iter().enumerate() {
-            let (mut builder, network) = (settings(rank), world.network.clone());
+            let (builder, network) = (settings(rank), world.network.clone());
             let parts = Parts {
                 drivers,
                 address: world.address_of(rank),
@@ -80,8 +80,7 @@ impl Cluster {
                 world: Some(world.clone()),
                 thread: ProgressThread::Off,
             };
-            let rules = builder.rules()?;
-            let session = builder.assemble(rules, parts)?;
+            let session = builder.build_on(parts)?;
             world.seat(rank, &session.shared);
             cluster.sessions.push(session);
         }

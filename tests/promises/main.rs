@@ -9,6 +9,7 @@ mod rig;
 mod aggregation;
 mod copying;
 mod cost;
+mod counters;
 mod forecasts;
 mod grants;
 mod long_eager;

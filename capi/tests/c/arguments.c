@@ -110,9 +110,9 @@ static void wrong_settings(void) {
     REFUSED_LATER("NaN", stratos_builder_policy_weight(builder, "fifo", NAN));
     REFUSED_LATER("fastest", stratos_builder_strict_order(builder, names, 1));
     REFUSED_LATER("floor", stratos_builder_floor(builder, 0.6));
-    REFUSED_LATER("peer timeout is 1.999s", stratos_builder_peer_timeout(builder, 1999 * MILLISECOND));
-    REFUSED_LATER("peer timeout", stratos_builder_peer_timeout(builder, STRATOS_FOREVER));
-    REFUSED_LATER("number of rails is 5", stratos_builder_max_rails(builder, 5));
+    REFUSED_LATER("peer_timeout is \"1.999\"", stratos_builder_peer_timeout(builder, 1999 * MILLISECOND));
+    REFUSED_LATER("peer_timeout", stratos_builder_peer_timeout(builder, STRATOS_FOREVER));
+    REFUSED_LATER("max_rails is \"5\"", stratos_builder_max_rails(builder, 5));
     REFUSED_LATER("pigeon", stratos_builder_drivers(builder, "pigeon"));
     REFUSED_LATER("CPU 2147483647", stratos_builder_progress(builder, INT32_MAX));
 }

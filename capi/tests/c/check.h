@@ -76,6 +76,7 @@ void test_messages(void);
 void test_qos(void);
 void test_queues(void);
 void test_rails(void);
+void test_counters(void);
 void test_reductions(void);
 void test_requests(void);
 void test_sessions(void);

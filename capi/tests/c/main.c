@@ -162,7 +162,7 @@ int main(int argc, char **argv) {
         {"arguments", test_arguments},   {"events", test_events},     {"groups", test_groups},
         {"messages", test_messages},     {"qos", test_qos},           {"queues", test_queues},
         {"reductions", test_reductions}, {"requests", test_requests}, {"sessions", test_sessions},
-        {"transfers", test_transfers},   {"rails", test_rails},
+        {"transfers", test_transfers},   {"rails", test_rails},         {"counters", test_counters},
     };
     CHECK(argc == 2);
     stratos_builder *builder = local_builder();

@@ -8,6 +8,7 @@ use stratos::raw::{self, Buffer};
 
 use super::label::{self, Lease};
 use super::{Binding, Comm};
+use crate::attribute::Noted;
 use crate::errors::handler::Errhandler;
 use crate::group::Group;
 use crate::info::Info;
@@ -24,10 +25,12 @@ pub(super) fn digest(value: impl Hash) -> u64 {
 impl Comm {
     /// Opens the flow that the ranks have agreed on. `like` has the same members, which then need not be looked up again.
     pub(super) fn bind(&self, label: u32, lease: Option<Lease>, like: Option<&stratos::Group>) -> Result<()> {
-        let flow = lifetime::session()?.flow(label::check(label)?, self.hints.lock().qos())?;
+        let flow = lifetime::session()?.flow(label::check(label)?, self.hints.lock().qos.clone())?;
         let peers =
             like.map_or_else(|| stratos::Group::of_ranks(&flow, self.group.ranks.clone()), |like| like.on(&flow))?;
         self.binding.get_or_init(|| Binding { peers, lease });
+        self.take_order();
+        self.publish_name();
         Ok(())
     }
 
@@ -85,6 +88,8 @@ pub fn comm_idup_with_info(old: Handle<Comm>, info: Handle<Info>, new: Out<Comm>
     new.set(Handle::NULL);
     let old = old.get()?;
     let (comm, lease) = (old.child(old.group.clone(), old.topology.clone()), lease_for(old.peers()?));
+    // The ranks may complete their requests in different orders.
+    comm.take_order();
     let mut label = vec![label::proposal(&lease)];
     let buffer = Buffer::new(label.as_mut_ptr().cast(), size_of::<u32>());
     let agreeing = raw::Collective::allreduce(old.peers()?, None, buffer, Op::<u32>::max().into())?;

@@ -5,13 +5,13 @@ mod hints;
 pub mod label;
 pub mod split;
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use stratos::{Flow, Peer, Qos, Session};
+use stratos::{Flow, Peer, Qos, Session, raw};
 
 use self::hints::Hints;
 use self::label::Lease;
@@ -33,6 +33,8 @@ pub struct Comm {
     pub errhandler: Mutex<Option<Ref<Errhandler>>>,
     pub buffer: Pool,
     hints: Mutex<Hints>,
+    /// Counts, from 1, those that this process has made and belongs to. A predefined one has none.
+    order: OnceLock<u64>,
     /// How many of its [`Stray`]s are under way.
     strays: AtomicUsize,
     notes: Notes,
@@ -71,6 +73,7 @@ pub fn predefine(session: &Session) -> Result<()> {
         (MPI_COMM_WORLD, "MPI_COMM_WORLD", stratos::Group::all(&all)?, 0..session.size()),
         (MPI_COMM_SELF, "MPI_COMM_SELF", stratos::Group::of_ranks(&own, [rank])?, rank..rank + 1),
     ] {
+        raw::set_communicator(peers.flow(), None, name);
         let binding = Binding { peers, lease: None }.into();
         Entry::predefine(handle, Comm { binding, notes: Notes::named(name), ..Comm::new(Group::of(ranks), None) });
     }
@@ -86,6 +89,7 @@ impl Comm {
             errhandler: Mutex::new(errhandler),
             buffer: Pool::new(),
             hints: Mutex::default(),
+            order: OnceLock::new(),
             strays: AtomicUsize::new(0),
             notes: Notes::default(),
         }
@@ -94,6 +98,12 @@ impl Comm {
     /// A communicator that is being made from this one.
     fn child(&self, group: Ref<Group>, topology: Option<Arc<Topology>>) -> Ref<Comm> {
         Entry::new(Comm { topology, ..Comm::new(group, self.errhandler.lock().clone()) })
+    }
+
+    /// Gives it the next place in the order of creation, unless it has one.
+    fn take_order(&self) {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        self.order.get_or_init(|| MADE.fetch_add(1, Relaxed) + 1);
     }
 
     #[inline(always)]
@@ -149,7 +159,7 @@ impl Comm {
         let Some(info) = info.get_optional()? else { return Ok(()) };
         let mut hints = self.hints.lock();
         let new = hints.with(&info)?;
-        self.binding.get().map_or(Ok(()), |binding| binding.peers.flow().set_qos(new.qos()))?;
+        self.binding.get().map_or(Ok(()), |binding| binding.peers.flow().set_qos(new.qos.clone()))?;
         *hints = new;
         Ok(())
     }
@@ -158,6 +168,12 @@ impl Comm {
 impl Noted for Comm {
     fn notes(&self) -> &Notes {
         &self.notes
+    }
+
+    fn publish_name(&self) {
+        if let Ok(flow) = self.flow() {
+            raw::set_communicator(flow, self.order.get().copied(), &self.notes.name());
+        }
     }
 }
 

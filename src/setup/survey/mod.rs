@@ -1,11 +1,15 @@
-//! An account of what a session would use, and why.
+//! An account of what a session would use, and why: the host in [`sections`], and the settings in [`listing`].
 
+mod listing;
 mod sections;
 
 use std::fmt;
 
+use stratos_strategies::Policy;
+
+use super::Settings;
 use super::drivers::Start;
-use super::{Settings, Source};
+use super::sources::warn_of_unknown_variables;
 use crate::Error;
 
 /// What a session would use on this host, and why it would not use the rest. [`Builder::survey`] makes one.
@@ -15,7 +19,7 @@ use crate::Error;
 /// ```
 /// let survey = stratos::Session::builder().drivers("shm").max_rails(9).survey();
 /// println!("{survey}");
-/// assert_eq!(survey.errors()[0].to_string(), "the number of rails is 9, not from 1 to 4");
+/// assert_eq!(survey.errors()[0].to_string(), r#"max_rails is "9", not from 1 to 4"#);
 /// ```
 ///
 /// [`Builder::survey`]: crate::Builder::survey
@@ -29,21 +33,23 @@ pub struct Survey {
 type Row = Vec<String>;
 
 impl Survey {
-    /// `others` are the settings that only the builder has: each one's name, its value, and whether it was given.
-    pub(crate) fn new(settings: &Settings, others: Vec<(&str, String, bool)>, mistake: Option<Error>) -> Survey {
-        let start = Start::new(settings);
-        let others = others.into_iter().map(|(name, value, is_given)| {
-            sections::setting(name, value, if is_given { Source::Builder } else { Source::Default })
-        });
+    pub(crate) fn new(mut settings: Settings, policies: Vec<Box<dyn Policy>>) -> Survey {
+        warn_of_unknown_variables();
+        let start = Start::new(&settings);
+        let strategy = settings.make_strategy(policies);
+        settings.check_overrides(&strategy, start.outcomes.iter().flatten().flatten().map(Box::as_ref));
+        let overrides = settings.overrides.list().map(|(heading, keys)| vec![heading.into(), keys]);
         let sections = vec![
             ("Drivers, in order of preference", sections::drivers(&start)),
             ("Rails, each driver's best first", sections::rails(&start)),
             ("libfabric", sections::libfabric()),
             ("Topology", sections::topology()),
-            ("Settings", sections::settings(settings).into_iter().chain(others).collect()),
+            ("Settings", listing::settings(&settings)),
+            ("Policies", vec![vec![Vec::from_iter(strategy.policy_names()).join(", ")]]),
+            ("QoS from the file", overrides.collect()),
         ];
         let failures = start.outcomes.into_iter().filter_map(Result::err);
-        let errors = settings.mistakes.iter().cloned().chain(mistake).chain(start.mistake).chain(failures).collect();
+        let errors = settings.mistakes.into_iter().chain(start.mistake).chain(failures).collect();
         Survey { sections, errors }
     }
 

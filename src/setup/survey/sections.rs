@@ -1,4 +1,4 @@
-//! The lines of a survey.
+//! The lines of a survey that are about the host.
 
 use rustix::thread::{CpuSet, sched_getaffinity};
 use stratos_drivers::tcp::{Cards, Interface};
@@ -6,16 +6,15 @@ use stratos_drivers::{describe_error, ofi};
 use stratos_pioman::{count_processors, cpus_near};
 
 use super::Row;
-use crate::ProgressThread;
 use crate::setup::drivers::{Start, offer};
 use crate::setup::settings::DRIVERS;
-use crate::setup::{Settings, Source, copies, fabric};
+use crate::setup::{copies, fabric};
 
 fn row<const N: usize>(cells: [&str; N]) -> Row {
     cells.map(Into::into).into()
 }
 
-fn joined(items: impl IntoIterator<Item = impl ToString>) -> String {
+pub(super) fn joined(items: impl IntoIterator<Item = impl ToString>) -> String {
     Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(", ")
 }
 
@@ -58,7 +57,8 @@ pub(super) fn rails(start: &Start) -> Vec<Row> {
         if driver.name() == "tcp" {
             let mut left_out = fabric::distinct(cards.left_out().iter().map(Interface::name));
             left_out.retain(|name| *name != "lo" && !cards.names().iter().any(|used| used == name));
-            rows.extend(left_out.iter().map(|name| row(["tcp", name, "not used: STRATOS_INTERFACES leaves it out"])));
+            let why = format!("not used: {} leaves it out", start.interfaces);
+            rows.extend(left_out.iter().map(|name| row(["tcp", name, &why])));
         }
     }
     rows
@@ -103,33 +103,4 @@ pub(super) fn topology() -> Vec<Row> {
         sched_getaffinity(None).map(|set| Vec::from_iter((0..CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu))));
     let allowed = allowed.map_or_else(|error| format!("unknown: {error}"), |cpus| ranges(&cpus));
     vec![row(["machine", &machine]), row(["CPUs allowed", &allowed])]
-}
-
-pub(super) fn setting(name: &str, value: String, source: Source) -> Row {
-    vec![name.into(), value, format!("from {source}")]
-}
-
-pub(super) fn settings(settings: &Settings) -> Vec<Row> {
-    let Settings { drivers, provider, interfaces, listen, rails, peer_timeout, thread, key, mistakes: _ } = settings;
-    let or = |list: String, otherwise: &str| if list.is_empty() { otherwise.into() } else { list };
-    let place = match thread.value {
-        ProgressThread::Auto => "auto".into(),
-        ProgressThread::Off => "off".into(),
-        ProgressThread::OnCpu(cpu) => format!("on CPU {cpu}"),
-    };
-    let holder = match &key.value {
-        Some((_, Some(path))) => format!("in {path:?}"),
-        Some((_, None)) => "given".into(),
-        None => "the job's, or a new one".into(),
-    };
-    vec![
-        setting("drivers", or(joined(&drivers.value), "automatic"), drivers.source),
-        setting("provider", or(joined(&provider.value), "the best"), provider.source),
-        setting("interfaces", or(joined(&interfaces.value), "all"), interfaces.source),
-        setting("listen", listen.value.to_string(), listen.source),
-        setting("max rails", rails.value.to_string(), rails.source),
-        setting("peer timeout", format!("{:?}", peer_timeout.value), peer_timeout.source),
-        setting("progress thread", place, thread.source),
-        setting("key", holder, key.source),
-    ]
 }

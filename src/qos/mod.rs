@@ -1,5 +1,7 @@
 //! What a flow asks of the scheduler.
 
+mod text;
+
 use std::borrow::Cow;
 
 /// A level under the PRIORITY policy: any `i32`, the highest first.
