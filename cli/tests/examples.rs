@@ -155,3 +155,14 @@ fn elastic_takes_workers_that_are_started_apart_if_they_have_its_key() {
     assert_eq!(lines.last().unwrap(), "there are 183072 primes below 2500000");
     assert!(master.0.wait().unwrap().success());
 }
+
+#[test]
+#[timeout(900_000)]
+fn the_stencil_gives_the_same_numbers_with_and_without_qos_on_each_driver() {
+    let numbers = ["shm", "tcp"].map(|driver| {
+        let mut job = Command::new(env!("CARGO_BIN_EXE_stratos"));
+        let printed = output_on(driver, job.args(["run", "-n", "3", path_of("stencil"), "20"]));
+        Vec::from_iter(printed.lines().map(|line| line.split_once("residual").unwrap().1.to_owned()))
+    });
+    assert_eq!(numbers.concat(), [numbers[0][0].as_str(); 4]);
+}
