@@ -1,7 +1,7 @@
 # make install [PREFIX=DIR] [DESTDIR=DIR]      see docs/install.md
 # make test, make test-interop, make lint      each installs the packages that it lacks
 # make bench-compare                           Stratos beside Open MPI, UCX and MPICH
-# make soak, make fuzz, make test-valgrind     the long checks, which CI leaves out
+# make soak, make fuzz, make test-valgrind, make test-packages     the long checks, which CI leaves out
 
 PREFIX ?= ~/.local
 PROFILE := release
@@ -27,7 +27,7 @@ FUZZ := --manifest-path fuzz/Cargo.toml
 RSMPI := --manifest-path tests/interop/rsmpi/Cargo.toml
 
 .PHONY: build install packages
-.PHONY: test test-rust test-loom test-interop test-valgrind test-instructions soak fuzz
+.PHONY: test test-rust test-loom test-interop test-valgrind test-instructions test-packages soak fuzz
 .PHONY: bench-compare bench-mpi bench-rails
 .PHONY: lint lint-rust lint-loom lint-fuzz lint-rsmpi lint-c lint-python lint-shell
 
@@ -52,8 +52,8 @@ test: test-rust test-loom
 
 # Each test has its own time limit; this one also covers the examples in the docs.
 # The second run has the tests that expect something else of the default build.
-test-rust: packages
-	@scripts/install-packages g++ cmake meson ninja-build autoconf iproute2 util-linux mount libfabric-dev
+test-rust:
+	@scripts/install-packages $(BUILD_PACKAGES) g++ cmake meson ninja-build autoconf iproute2 util-linux mount libfabric-dev pajeng
 	timeout 4000 cargo test --workspace --locked --features hwloc
 	timeout 1000 cargo test --workspace --locked --test bind --test placement
 
@@ -69,6 +69,9 @@ test-loom: packages
 test-instructions: packages
 	@scripts/install-packages valgrind
 	timeout 1800 cargo bench --locked -p stratos-comm --bench instructions -- guard
+
+test-packages: packages
+	scripts/check-packages
 
 # The tests that move gigabytes would take hours there.
 test-valgrind: packages
@@ -124,6 +127,8 @@ lint-rust: packages
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	cargo clippy --workspace --all-targets --locked --features hwloc -- -D warnings
 	RUSTDOCFLAGS='-D warnings' cargo doc --workspace --no-deps --locked --features hwloc
+	@scripts/install-packages python3
+	scripts/public-api
 
 lint-loom:
 	$(LOOM) cargo clippy $(MODELS) --profile test -- -D warnings

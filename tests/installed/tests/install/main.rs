@@ -2,6 +2,7 @@
 
 mod build_systems;
 mod files;
+mod manual;
 mod start_up;
 mod wrappers;
 
