@@ -1,6 +1,7 @@
 //! The `stratos` command.
 
 mod bench;
+mod completions;
 mod info;
 mod mpiexec;
 mod run;
@@ -9,11 +10,20 @@ mod sample;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+const EXAMPLES: &str = "Examples:
+  stratos run -n 4 ./solver --steps 100
+  stratos bench priority --report report.html
+  stratos info";
+
+const INFO_EXAMPLES: &str = "Examples:
+  stratos info
+  STRATOS_DRIVERS=tcp stratos info";
 
 /// Tools for programs that use the Stratos message-passing library
 #[derive(Parser)]
-#[command(name = "stratos", version, after_help = run::EXAMPLE)]
+#[command(name = "stratos", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -28,10 +38,14 @@ enum Command {
     #[command(subcommand, after_help = bench::EXAMPLES)]
     Bench(bench::Benchmark),
     /// Show the drivers, rails and settings that a session would use here, and why
+    #[command(after_help = INFO_EXAMPLES)]
     Info,
     /// Measure the links to the other ranks now, and print the fitted model
     #[command(after_help = sample::EXAMPLES)]
     Sample(sample::Args),
+    /// Print a script with which a shell completes this command's words
+    #[command(after_help = completions::EXAMPLES)]
+    Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
@@ -43,6 +57,7 @@ fn main() -> ExitCode {
             Command::Bench(benchmark) => bench::run(&benchmark),
             Command::Info => info::run(),
             Command::Sample(args) => sample::run(&args),
+            Command::Completions(args) => completions::run(&args, Cli::command()),
         }
     };
     outcome.unwrap_or_else(|error| {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::ErrorKind;
 
 use super::size::{self, GIB, KIB, MIB, Size};
@@ -10,7 +11,7 @@ pub const EXAMPLES: &str = "Examples:
   stratos bench priority
   stratos bench pingpong --driver tcp --sizes 4,64K,8M --json";
 
-pub const DRIVERS: [&str; 3] = ["shm", "tcp", "ofi"];
+const DRIVERS: [&str; 3] = ["shm", "tcp", "ofi"];
 
 const MAX_SECONDS: f64 = 3600.0;
 
@@ -19,6 +20,9 @@ pub enum Benchmark {
     /// Latency and throughput of one flow with no QoS, beside the aggregate strategy
     ///
     /// By default it takes 10 s, on the powers of two from 4 B to 8 MiB. Sizes go up to 1 GiB.
+    #[command(after_help = "Examples:
+  stratos bench pingpong --sizes 4,64K,8M
+  stratos bench pingpong --driver tcp --csv pingpong.csv")]
     Pingpong {
         #[command(flatten)]
         options: Options,
@@ -29,6 +33,9 @@ pub enum Benchmark {
     /// One flow's latency behind 1, 2, 4 and 8 others, with and without priority
     ///
     /// By default it takes 15 s, on 4 B, 4 KiB, 64 KiB, 1 MiB and 8 MiB. Sizes go up to 64 MiB.
+    #[command(after_help = "Examples:
+  stratos bench priority --report report.html
+  stratos bench priority --sizes 1M --seconds 5")]
     Priority {
         #[command(flatten)]
         options: Options,
@@ -36,6 +43,9 @@ pub enum Benchmark {
     /// Percentiles of small pings beside continuous bulk data, under each policy
     ///
     /// By default it takes 15 s, on pings of 8 B. Sizes go up to 1 MiB.
+    #[command(after_help = "Examples:
+  stratos bench tail --report tail.html
+  stratos bench tail --sizes 8,4K --bulk 1M")]
     Tail {
         #[command(flatten)]
         options: Options,
@@ -46,6 +56,9 @@ pub enum Benchmark {
     /// Messages per second, from one thread and from 8, and the shares that flow weights and rate caps yield
     ///
     /// By default it takes 16 s, and counts messages of 8 B, 64 B, 1 KiB and 8 KiB. Sizes go up to 1 GiB.
+    #[command(after_help = "Examples:
+  stratos bench rate --sizes 8,1K
+  stratos bench rate --driver tcp --json")]
     Rate {
         #[command(flatten)]
         options: Options,
@@ -53,6 +66,9 @@ pub enum Benchmark {
     /// How much of a transfer goes on while the program sleeps, with and without the progress thread
     ///
     /// By default it takes 20 s, on 8 MiB. Sizes go up to 1 GiB.
+    #[command(after_help = "Examples:
+  stratos bench overlap --sizes 1M,8M
+  stratos bench overlap --report overlap.html")]
     Overlap {
         #[command(flatten)]
         options: Options,
@@ -60,6 +76,9 @@ pub enum Benchmark {
     /// How soon a waiter of each grade reacts beside compute threads, and its CPU time
     ///
     /// By default it takes 45 s, on answers of 8 B and 1 MiB. Sizes go up to 64 MiB.
+    #[command(after_help = "Examples:
+  stratos bench reactivity --threads 0,4 --sizes 8
+  stratos bench reactivity --csv reactivity.csv")]
     Reactivity {
         #[command(flatten)]
         options: Options,
@@ -71,6 +90,9 @@ pub enum Benchmark {
     /// One large message on each link to the peer and on all together, with and without urgent pings
     ///
     /// By default it takes 10 s, on 16 MiB. Sizes go from 1 B to 1 GiB.
+    #[command(after_help = "Examples:
+  stratos bench rails --driver tcp
+  stratos bench rails --sizes 1M,64M --report rails.html")]
     Rails {
         #[command(flatten)]
         options: Options,
@@ -78,6 +100,9 @@ pub enum Benchmark {
     /// Forecasts against the times that transfers then take, also just after the link has changed
     ///
     /// By default it takes 10 s, on the powers of four from 64 KiB to 64 MiB. Sizes go up to 1 GiB.
+    #[command(after_help = "Examples:
+  stratos bench forecast --sizes 1M,16M
+  stratos bench forecast --driver tcp --change ./slow-the-link.sh")]
     Forecast {
         #[command(flatten)]
         options: Options,
@@ -90,7 +115,7 @@ pub enum Benchmark {
 #[derive(clap::Args)]
 pub struct Options {
     /// The driver to use [default: the library's choice, within STRATOS_DRIVERS]
-    #[arg(long, value_parser = DRIVERS)]
+    #[arg(long, value_parser = driver_parser(), ignore_case = true)]
     pub driver: Option<String>,
     /// Message sizes, such as 4,64K,8M (K is 1024)
     #[arg(long, value_name = "LIST", num_args = 1.., allow_negative_numbers = true)]
@@ -149,6 +174,11 @@ impl Plan {
     pub fn largest(&self) -> usize {
         self.sizes.iter().copied().max().unwrap_or(0)
     }
+}
+
+/// Gives the name in lower case, since `ignore_case` passes it on as it was typed.
+pub fn driver_parser() -> impl TypedValueParser<Value = String> {
+    PossibleValuesParser::new(DRIVERS).map(|name| name.to_lowercase())
 }
 
 /// Reads the words of `--sizes`, if there are any.

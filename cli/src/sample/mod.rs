@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::bench::args::{DRIVERS, parse_seconds, parse_sizes};
+use crate::bench::args::{driver_parser, parse_seconds, parse_sizes};
 use crate::bench::cpus::Allowed;
 use crate::bench::pair::{self, Endpoint};
 use crate::bench::size::{GIB, KIB, MIB};
@@ -22,7 +22,7 @@ pub const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 pub struct Args {
     /// The driver to use [default: the library's choice, within STRATOS_DRIVERS]
-    #[arg(long, value_parser = DRIVERS)]
+    #[arg(long, value_parser = driver_parser(), ignore_case = true)]
     driver: Option<String>,
     /// The sizes for which forecasts are checked, up to 1G (K is 1024) [default: 64K,256K,1M,4M,16M]
     #[arg(long, value_name = "LIST", num_args = 1.., allow_negative_numbers = true)]
