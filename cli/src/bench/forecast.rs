@@ -45,7 +45,7 @@ pub fn run(pair: &Pair, plan: &Plan, changes: &[String]) -> Result<Report> {
     }
 
     let title = "Forecasts against the time from the start of a send to the end of its receive, in µs".into();
-    let mut report = Report { title, paragraphs: Vec::new(), records: Vec::new() };
+    let mut report = Report::new(title, Vec::new(), Vec::new());
     if pair.leads() {
         for (number, (command, timed)) in phases.iter().enumerate() {
             let accuracies: Vec<_> = iter::zip(&sizes, timed).map(|(&size, timed)| Accuracy::of(size, timed)).collect();
@@ -102,5 +102,5 @@ fn add_phase(report: &mut Report, number: usize, command: Option<&str>, accuraci
     report.records.extend(accuracies.iter().map(|accuracy| accuracy.record(record.clone())));
     let verdict =
         format!("Over all sizes the mean error is {}. The goal is under {}.", percent(overall), percent(goal));
-    report.paragraphs.extend([heading, table(&HEADER, accuracies.iter().map(Accuracy::row)), verdict]);
+    report.paragraphs.extend([heading.into(), table(&HEADER, accuracies.iter().map(Accuracy::row)), verdict.into()]);
 }

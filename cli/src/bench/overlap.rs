@@ -178,5 +178,5 @@ fn report(cases: &[Case], times: &[Vec<[f64; 2]>]) -> Report {
         "thread off\nhidden",
     ];
     let title = "Transfers behind a sleep, with the progress thread on and off: medians in µs".into();
-    Report { title, paragraphs: vec![table(&header, rows), LEGEND.into()], records }
+    Report::new(title, vec![table(&header, rows), LEGEND.into()], records)
 }

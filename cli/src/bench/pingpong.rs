@@ -107,6 +107,6 @@ fn report(sizes: &[usize], time_of: impl Fn(Case) -> Option<f64>) -> Report {
     }
     let header =
         ["size", "stratos\nµs", "aggregate\nµs", "stratos\nMB/s", "aggregate\nMB/s", "time, stratos\n/ aggregate"];
-    let paragraphs = [vec![table(&header, rows)], notes].concat();
-    Report { title: "Ping-pong on one FIFO flow: median half round trips".into(), paragraphs, records }
+    let paragraphs = [table(&header, rows)].into_iter().chain(notes.into_iter().map(Into::into)).collect();
+    Report::new("Ping-pong on one FIFO flow: median half round trips".into(), paragraphs, records)
 }

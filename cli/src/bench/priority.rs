@@ -190,9 +190,6 @@ fn report(sizes: &[usize], slice: usize, time_of: impl Fn(Case) -> f64) -> Repor
     let header = ["size", "flows\nahead", "alone", "high", "aggregate", "worst", "goal\nfor high"];
     let (from, slice, slice_us) = (Size(GOAL_FROM), Size(slice), figure(slice_us));
     let goal = format!("goal       from {from}: {GOAL_RATIO}x alone, plus two slices ({slice}, {slice_us} µs each)");
-    Report {
-        title: "Flow 0 behind other flows: median half round trips in µs, and their ratios to alone".into(),
-        paragraphs: vec![table(&header, rows), format!("{LEGEND}\n{goal}")],
-        records,
-    }
+    let title = "Flow 0 behind other flows: median half round trips in µs, and their ratios to alone".into();
+    Report::new(title, vec![table(&header, rows), format!("{LEGEND}\n{goal}").into()], records)
 }

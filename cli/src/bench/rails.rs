@@ -49,7 +49,7 @@ pub fn run(pair: &Pair, plan: &Plan) -> Result<Report> {
     })?;
 
     let title = "One message on each rail and on all, and half round trips of urgent pings beside it in µs".into();
-    let mut report = Report { title, paragraphs: Vec::new(), records: Vec::new() };
+    let mut report = Report::new(title, Vec::new(), Vec::new());
     if pair.leads() {
         let (mut rows, per_size) = (Vec::new(), 2 * (links.len() + 1));
         for (cases, turns) in iter::zip(cases.chunks(per_size), turns.chunks(per_size)) {

@@ -91,5 +91,5 @@ fn report(sizes: &[usize], rates: &[f64]) -> Report {
         "rate, stratos\n/ aggregate",
     ];
     let paragraphs = vec!["One FIFO flow:".into(), table(&header, rows)];
-    Report { title: "Message rates, and the shares that weights and caps yield: medians".into(), paragraphs, records }
+    Report::new("Message rates, and the shares that weights and caps yield: medians".into(), paragraphs, records)
 }

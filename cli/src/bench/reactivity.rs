@@ -150,5 +150,5 @@ fn report(outcomes: &[Outcome], cores: usize) -> Report {
     };
     let plural = if cores == 1 { "" } else { "s" };
     let title = format!("Reactions beside compute threads on {cores} CPU{plural}: times in µs");
-    Report { title, paragraphs: vec![table(&header, rows), legend, closing.into()], records }
+    Report::new(title, vec![table(&header, rows), legend.into(), closing.into()], records)
 }

@@ -1,5 +1,6 @@
 //! A benchmark's results, for people or for scripts.
 
+use std::fmt;
 use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Context, Result};
@@ -13,33 +14,86 @@ pub struct Report {
     /// Says what was measured, in the heading.
     pub title: String,
     /// The tables and their legends, to be printed with blank lines between them.
-    pub paragraphs: Vec<String>,
+    pub paragraphs: Vec<Paragraph>,
     /// The same results as JSON objects.
     pub records: Vec<Value>,
+    /// The times behind the records' percentiles, where a plot needs them all.
+    pub pings: Vec<Pings>,
 }
 
+pub enum Paragraph {
+    Text(String),
+    /// An empty row parts two groups, and a short one ends in blank cells.
+    Table {
+        header: Vec<String>,
+        rows: Vec<Vec<String>>,
+    },
+}
+
+/// Every ping of one case.
+pub struct Pings {
+    pub size: usize,
+    pub case: &'static str,
+    pub half_trips_ns: Vec<u64>,
+}
+
+pub const DEBUG_WARNING: Option<&str> =
+    if cfg!(debug_assertions) { Some("a debug build, so use --release for true figures") } else { None };
+
 impl Report {
-    pub fn print(self, pair: &Pair, json: bool) -> Result<()> {
+    pub fn new(title: String, paragraphs: Vec<Paragraph>, records: Vec<Value>) -> Report {
+        Report { title, paragraphs, records, pings: Vec::new() }
+    }
+
+    pub fn print(&self, pair: &Pair, json: bool) -> Result<()> {
         write(&if json { self.json_lines(pair) } else { self.text(pair) })
     }
 
-    fn json_lines(self, pair: &Pair) -> String {
-        let line = |mut record: Value| {
-            record["driver"] = pair.driver.into();
-            format!("{record}\n")
-        };
-        self.records.into_iter().map(line).collect()
+    /// The records as scripts get them.
+    pub fn records_with_driver(&self, pair: &Pair) -> Vec<Value> {
+        let mut records = self.records.clone();
+        records.iter_mut().for_each(|record| record["driver"] = pair.driver.into());
+        records
     }
 
-    fn text(self, pair: &Pair) -> String {
-        let place = match pair.cpus {
-            [Some(first), Some(second)] if first == second => format!("both on CPU {first}"),
-            [Some(first), Some(second)] => format!("on CPUs {first} and {second}"),
-            _ => "not pinned".into(),
+    fn json_lines(&self, pair: &Pair) -> String {
+        self.records_with_driver(pair).iter().map(|record| format!("{record}\n")).collect()
+    }
+
+    fn text(&self, pair: &Pair) -> String {
+        let build = DEBUG_WARNING.map(|warning| format!("; {warning}")).unwrap_or_default();
+        let body: String = self.paragraphs.iter().map(|paragraph| format!("\n{paragraph}\n")).collect();
+        format!("{}\nDriver {}; {}{build}\n{body}", self.title, pair.driver, placement(pair))
+    }
+}
+
+impl<T: Into<String>> From<T> for Paragraph {
+    fn from(text: T) -> Paragraph {
+        Paragraph::Text(text.into())
+    }
+}
+
+/// A table has right-aligned columns under a ruled header.
+impl fmt::Display for Paragraph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (header, rows) = match self {
+            Paragraph::Text(text) => return f.write_str(text),
+            Paragraph::Table { header, rows } => (header, rows),
         };
-        let build = if cfg!(debug_assertions) { "; a debug build, so use --release for true figures" } else { "" };
-        let (title, driver, body) = (self.title, pair.driver, self.paragraphs.join("\n\n"));
-        format!("{title}\nDriver {driver}; two processes, {place}{build}\n\n{body}\n")
+        let mut table = Table::new();
+        table.load_preset(presets::NOTHING).set_header(header).add_rows(rows);
+        table.set_style(TableComponent::HeaderLines, '-').set_style(TableComponent::MiddleHeaderIntersections, '-');
+        table.column_iter_mut().for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+        f.write_str(&table.trim_fmt())
+    }
+}
+
+/// Says where the ranks ran.
+pub fn placement(pair: &Pair) -> String {
+    match pair.cpus {
+        [Some(first), Some(second)] if first == second => format!("two processes, both on CPU {first}"),
+        [Some(first), Some(second)] => format!("two processes, on CPUs {first} and {second}"),
+        _ => "two processes, not pinned".into(),
     }
 }
 
@@ -51,13 +105,8 @@ pub fn write(text: &str) -> Result<()> {
     }
 }
 
-/// Lays out right-aligned columns under a ruled header.
-pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let mut table = Table::new();
-    table.load_preset(presets::NOTHING).set_header(header).add_rows(rows);
-    table.set_style(TableComponent::HeaderLines, '-').set_style(TableComponent::MiddleHeaderIntersections, '-');
-    table.column_iter_mut().for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-    table.trim_fmt()
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Paragraph {
+    Paragraph::Table { header: header.iter().map(|&name| name.into()).collect(), rows: rows.into_iter().collect() }
 }
 
 /// Shows at least three significant digits.

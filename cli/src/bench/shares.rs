@@ -77,7 +77,8 @@ pub fn run(pair: &Pair, budget: Duration, report: &mut Report) -> Result<()> {
         }
     }
     report.paragraphs.extend([
-        format!("Flows with weights, in groups that run together, each kept full of {} messages:", Size(MESSAGE)),
+        format!("Flows with weights, in groups that run together, each kept full of {} messages:", Size(MESSAGE))
+            .into(),
         table(&["flow", "weight", "share\nasked", "share\ngot", "MB/s"], weight_rows),
         "Flows with rate caps, likewise:".into(),
         table(&["flow", "cap\nMB/s", "got\nMB/s", "of the\ncap"], cap_rows),

@@ -9,7 +9,7 @@ use stratos::{Any, Flow, Priority, Qos, Strategy};
 use super::args::Plan;
 use super::bulk::{Bulk, Pool};
 use super::pair::{Endpoint, Pair};
-use super::report::{Report, figure, percentiles_us, rounded, table};
+use super::report::{self, Report, figure, percentiles_us, rounded, table};
 use super::rounds::{self, median};
 use super::size::Size;
 
@@ -146,10 +146,12 @@ impl Pings<'_> {
 fn report(cases: &[Case], samples: &[Vec<Sample>], bulk_size: Size) -> Result<Report> {
     let throughput = |samples: &[Sample]| median(samples.iter().map(|sample| sample.bulk_mb_s));
     let (alone, mut rows, mut records) = (throughput(&samples[0]), Vec::new(), Vec::new());
+    let mut all_pings = Vec::new();
     for (case, samples) in cases.iter().zip(samples) {
         let &Case::Pings(size, kind) = case else { continue };
         let halves = samples.iter().flat_map(|sample| &sample.round_trips).map(|trip| trip.as_nanos() as u64 / 2);
         let (pings, mb_s) = (halves.clone().count(), throughput(samples));
+        all_pings.push(report::Pings { size, case: kind.name(), half_trips_ns: halves.clone().collect() });
         let [p50, p99, p999] = percentiles_us(halves, [0.5, 0.99, 0.999])?;
         records.push(json!({
             "size": size, "case": kind.name(), "p50_us": p50, "p99_us": p99, "p999_us": p999, "pings": pings,
@@ -167,5 +169,5 @@ fn report(cases: &[Case], samples: &[Vec<Sample>], bulk_size: Size) -> Result<Re
     let header = ["size", "case", "pings", "p50", "p99", "p99.9", "bulk\nMB/s", "of bulk\nalone"];
     let legend = format!("{LEGEND}\n\nWith no pings, the bulk alone moves {} MB/s.", figure(alone));
     let title = format!("Pings beside a stream of {bulk_size} messages: half round trips in µs");
-    Ok(Report { title, paragraphs: vec![table(&header, rows), legend], records })
+    Ok(Report { pings: all_pings, ..Report::new(title, vec![table(&header, rows), legend.into()], records) })
 }

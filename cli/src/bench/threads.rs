@@ -47,7 +47,8 @@ pub fn run(pair: &Pair, budget: Duration, report: &mut Report) -> Result<()> {
     report.paragraphs.extend([
         format!(
             "Threads at both ranks, each with its own flow of {MESSAGE} B messages; the goal is 70% of one thread:"
-        ),
+        )
+        .into(),
         table(&["running on", "threads", "messages/s\nin all", "of one\nthread"], rows),
     ]);
     Ok(())
