@@ -1,17 +1,23 @@
 //! The command line of `stratos bench`.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::ValueHint;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::ErrorKind;
 
 use super::size::{self, GIB, KIB, MIB, Size};
 
 pub const EXAMPLES: &str = "Examples:
-  stratos bench priority
+  stratos bench priority --report report.html
   stratos bench pingpong --driver tcp --sizes 4,64K,8M --json";
 
 const DRIVERS: [&str; 3] = ["shm", "tcp", "ofi"];
+
+/// The defaults of `tail`.
+const PING_SIZE: usize = 8;
+pub const BULK_SIZE: usize = 8 * MIB;
 
 const MAX_SECONDS: f64 = 3600.0;
 
@@ -33,6 +39,9 @@ pub enum Benchmark {
     /// One flow's latency behind 1, 2, 4 and 8 others, with and without priority
     ///
     /// By default it takes 15 s, on 4 B, 4 KiB, 64 KiB, 1 MiB and 8 MiB. Sizes go up to 64 MiB.
+    ///
+    /// With --report it then runs pingpong and tail, each for a third of that time, and the page has the plots of all
+    /// three. Stdout and --csv have priority alone.
     #[command(after_help = "Examples:
   stratos bench priority --report report.html
   stratos bench priority --sizes 1M --seconds 5")]
@@ -50,8 +59,8 @@ pub enum Benchmark {
         #[command(flatten)]
         options: Options,
         /// The size of the bulk messages, up to 256M
-        #[arg(long, value_name = "SIZE", default_value = "8M", value_parser = parse_bulk)]
-        bulk: usize,
+        #[arg(long, value_name = "SIZE", default_value_t = Size(BULK_SIZE), value_parser = parse_bulk)]
+        bulk: Size,
     },
     /// Messages per second, from one thread and from 8, and the shares that flow weights and rate caps yield
     ///
@@ -126,6 +135,12 @@ pub struct Options {
     /// Print one JSON object per line in place of the table
     #[arg(long)]
     pub json: bool,
+    /// Also write a web page of plots and tables, which needs no other file
+    #[arg(long, value_name = "FILE.html", value_hint = ValueHint::FilePath)]
+    pub report: Option<PathBuf>,
+    /// Also write the records of --json as CSV
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub csv: Option<PathBuf>,
 }
 
 /// What to measure, with the benchmark's defaults filled in.
@@ -152,9 +167,9 @@ impl Benchmark {
     pub fn plan(&self) -> Result<Plan, clap::Error> {
         // The limits keep the two ranks' buffers to a few GiB.
         let (usual, limit, seconds) = match self {
-            Benchmark::Pingpong { .. } => ((2..=23).map(|power| 1 << power).collect(), GIB, 10),
+            Benchmark::Pingpong { .. } => (pingpong_sizes(), GIB, 10),
             Benchmark::Priority { .. } => (vec![4, 4 * KIB, 64 * KIB, MIB, 8 * MIB], 64 * MIB, 15),
-            Benchmark::Tail { .. } => (vec![8], MIB, 15),
+            Benchmark::Tail { .. } => (vec![PING_SIZE], MIB, 15),
             Benchmark::Rate { .. } => (vec![8, 64, KIB, 8 * KIB], GIB, 16),
             Benchmark::Overlap { .. } => (vec![8 * MIB], GIB, 20),
             Benchmark::Reactivity { .. } => (vec![8, MIB], 64 * MIB, 45),
@@ -170,10 +185,22 @@ impl Benchmark {
     }
 }
 
+impl Options {
+    /// The plans of `pingpong` and `tail`, for the page of a `priority` that has this `plan`.
+    pub fn companions(&self, plan: &Plan) -> [Plan; 2] {
+        let sizes = if self.sizes.is_empty() { pingpong_sizes() } else { plan.sizes.clone() };
+        [sizes, vec![PING_SIZE]].map(|sizes| Plan { sizes, budget: plan.budget / 3 })
+    }
+}
+
 impl Plan {
     pub fn largest(&self) -> usize {
         self.sizes.iter().copied().max().unwrap_or(0)
     }
+}
+
+fn pingpong_sizes() -> Vec<usize> {
+    (2..=23).map(|power| 1 << power).collect()
 }
 
 /// Gives the name in lower case, since `ignore_case` passes it on as it was typed.
@@ -192,10 +219,10 @@ fn invalid_sizes(words: &[String], problem: &str) -> clap::Error {
     clap::Error::raw(ErrorKind::ValueValidation, message)
 }
 
-fn parse_bulk(text: &str) -> Result<usize, String> {
+fn parse_bulk(text: &str) -> Result<Size, String> {
     match size::parse(text, Size(256 * MIB))? {
         0 => Err("bulk messages cannot be empty".into()),
-        size => Ok(size),
+        size => Ok(Size(size)),
     }
 }
 

@@ -11,12 +11,15 @@ mod compute;
 mod content;
 pub mod cpus;
 mod events;
+mod figures;
 mod forecast;
 mod host;
 mod idle;
+mod output;
 mod overlap;
 pub mod pair;
 mod pingpong;
+mod plot;
 mod priority;
 mod rails;
 mod rate;
@@ -35,14 +38,19 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use stratos::ProgressThread;
 
+use self::args::BULK_SIZE;
 pub use self::args::{Benchmark, EXAMPLES};
+use self::output::{Files, Plotter, Section};
 use self::pair::{Pair, Setup};
 use crate::run::{Bind, Job};
 
 /// Runs `benchmark` as one rank of the launcher's job or, with no launcher, as a job of its own.
 pub fn run(benchmark: &Benchmark) -> Result<ExitCode> {
     let (options, plan) = (benchmark.options(), benchmark.plan().unwrap_or_else(|error| error.exit()));
-    let Some((rank, size)) = place(options.driver.as_deref())? else { return launch() };
+    let place = place(options.driver.as_deref())?;
+    // Only rank 0 writes, and another may be on a host that has no such directory.
+    let files = if place.is_none_or(|(rank, _)| rank == 0) { Files::check(options)? } else { Files::default() };
+    let Some((rank, size)) = place else { return launch() };
     if size != 2 {
         // One complaint is enough, and a rank that failed sooner would have rank 0 ended before it spoke.
         ensure!(rank != 0, "a benchmark needs exactly 2 ranks, not {size}: ask for 2, or use no launcher");
@@ -57,19 +65,30 @@ pub fn run(benchmark: &Benchmark) -> Result<ExitCode> {
         _ => Setup { pinned: true, thread: None },
     };
     let pair = Pair::join(rank, options.driver.as_deref(), setup)?;
-    let report = match benchmark {
-        Benchmark::Pingpong { bare, .. } => pingpong::run(&pair, &plan, *bare),
-        Benchmark::Priority { .. } => priority::run(&pair, &plan),
-        Benchmark::Tail { bulk, .. } => tail::run(&pair, &plan, *bulk),
-        Benchmark::Rate { .. } => rate::run(&pair, &plan),
-        Benchmark::Overlap { .. } => overlap::run(&pair, &plan),
-        Benchmark::Reactivity { threads, .. } => reactivity::run(&pair, &plan, threads),
-        Benchmark::Rails { .. } => rails::run(&pair, &plan),
-        Benchmark::Forecast { change, .. } => forecast::run(&pair, &plan, change),
-    }?;
+    let (report, plots): (_, Plotter) = match benchmark {
+        Benchmark::Pingpong { bare, .. } => (pingpong::run(&pair, &plan, *bare)?, figures::pingpong),
+        Benchmark::Priority { .. } => (priority::run(&pair, &plan)?, figures::priority),
+        Benchmark::Tail { bulk, .. } => (tail::run(&pair, &plan, bulk.0)?, figures::tail),
+        Benchmark::Rate { .. } => (rate::run(&pair, &plan)?, figures::rate),
+        Benchmark::Overlap { .. } => (overlap::run(&pair, &plan)?, figures::overlap),
+        Benchmark::Reactivity { threads, .. } => (reactivity::run(&pair, &plan, threads)?, figures::reactivity),
+        Benchmark::Rails { .. } => (rails::run(&pair, &plan)?, figures::rails),
+        Benchmark::Forecast { change, .. } => (forecast::run(&pair, &plan, change)?, figures::forecast),
+    };
+    let (mut sections, mut asked) = (vec![Section { report, plots }], 0);
+    // Rank 0 decides, since rank 1 has no need of `--report` on its command line.
+    if matches!(benchmark, Benchmark::Priority { .. }) && pair.stratos.decide(options.report.is_some())? {
+        let [trips, pings] = options.companions(&plan);
+        // First, so that the figures come in the order of their numbers.
+        sections.insert(0, Section { report: pingpong::run(&pair, &trips, false)?, plots: figures::pingpong });
+        asked = 1;
+        sections.push(Section { report: tail::run(&pair, &pings, BULK_SIZE)?, plots: figures::tail });
+    }
     pair.close()?;
     if pair.leads() {
-        report.print(&pair, options.json)?;
+        // A full stdout must not cost the files, nor a full disk the table.
+        let printed = sections[asked].report.print(&pair, options.json);
+        files.save(&pair, &sections[asked].report, &sections).and(printed)?;
     }
     Ok(ExitCode::SUCCESS)
 }
