@@ -154,8 +154,8 @@ pub unsafe extern "C" fn stratos_builder_interfaces(
     builder: Option<&mut stratos_builder>,
     names: *const c_char,
 ) -> stratos_result {
-    // SAFETY: the header's rules.
     guard(|| {
+        // SAFETY: the header's rules.
         set(builder, unsafe { text(names, "names") }.map(str::to_owned), |builder, list| builder.interfaces(&list))
     })
 }

@@ -50,7 +50,7 @@ fn the_depth_is_the_sends_that_are_not_over_and_a_cancelled_one_is_not_sent() {
     let rig = counting(2);
     let route = rig.route(0, 1, Qos::fifo());
     let depths = || route.sender.counters().map(|it| [it.queue_depth, it.max_queue_depth, it.messages_sent]).unwrap();
-    let sends = [(); 3].map(|()| route.send(MIB));
+    let mut sends = [(); 3].map(|()| route.send(MIB));
     rig.settle();
     assert_eq!(depths(), [3, 3, 0]);
     route.receive(MIB).arrival();
