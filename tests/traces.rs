@@ -77,7 +77,7 @@ fn messages_that_overlap_have_rows_of_their_own_and_names_stay_text() {
     let named = format!("communicator 3 ({}) sends", NAME.replace('\n', " "));
     let rows = ["flow 1 sends", "flow 1 sends 2", &named, "flow 1 receives", "flow 1 receives 2", "flow 2 receives"];
     assert_eq!(names_of(&events, "thread_name"), rows);
-    assert!(events.iter().any(|event| event["args"]["tag"] == u64::MAX.to_string()));
+    assert!(events.iter().any(|event| event["args"]["tag"] == "18446744073709551615"));
 }
 
 #[test]

@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
-use serde_json::{Value, json};
+use miniserde::json::to_string as quoted;
 
 use super::timeline::Section;
+use crate::observe::Message;
 use crate::protocol::Time;
 
 pub(super) fn first_line(stamp: &str) -> String {
@@ -22,29 +23,30 @@ fn micros(time: Time) -> f64 {
 }
 
 pub(super) fn write(section: &Section, out: &mut impl Write) -> io::Result<()> {
-    let mut put = |event: Value| write!(out, ",\n{event}");
     let pid = section.number;
-    let about =
-        |tid: usize, name: &str, args: Value| json!({"ph": "M", "pid": pid, "tid": tid, "name": name, "args": args});
-    put(about(0, "process_name", json!({"name": section.name})))?;
-    put(about(0, "process_sort_index", json!({"sort_index": section.rank})))?;
+    let mut put = |kind: &str, tid: usize, name: &str, rest: String| {
+        write!(out, ",\n{{\"ph\":\"{kind}\",\"pid\":{pid},\"tid\":{tid},\"name\":{},{rest}}}", quoted(name))
+    };
+    let named = |name: &str| format!(r#""args":{{"name":{}}}"#, quoted(name));
+    let sorted = |index: usize| format!(r#""args":{{"sort_index":{index}}}"#);
+    put("M", 0, "process_name", named(&section.name))?;
+    put("M", 0, "process_sort_index", sorted(section.rank))?;
     if let Some((loss, time)) = &section.loss {
-        put(json!({"ph": "i", "s": "p", "pid": pid, "tid": 0, "ts": micros(*time), "name": loss}))?;
+        put("i", 0, loss, format!(r#""s":"p","ts":{}"#, micros(*time)))?;
     }
     for (tid, row) in (1..).zip(&section.rows) {
-        put(about(tid, "thread_name", json!({"name": row.name})))?;
-        put(about(tid, "thread_sort_index", json!({"sort_index": tid})))?;
+        put("M", tid, "thread_name", named(&row.name))?;
+        put("M", tid, "thread_sort_index", sorted(tid))?;
         for event in &row.events {
+            let (Message { peer, tag, len, .. }, start) = (event.message, micros(event.start));
             // A tag is text, since JSON's numbers do not hold all of them.
-            let (peer, tag) = (event.message.peer.to_string(), event.message.tag.to_string());
-            let mut line = json!({
-                "ph": "i", "pid": pid, "tid": tid, "ts": micros(event.start), "name": event.kind.name(),
-                "args": {"message": event.number, "peer": peer, "tag": tag, "bytes": event.message.len},
-            });
+            let args = format!(r#""args":{{"message":{},"peer":"{peer}","tag":"{tag}","bytes":{len}}}"#, event.number);
             if event.kind.is_phase() {
-                (line["ph"], line["dur"]) = ("X".into(), micros(event.end - event.start).into());
+                let span = micros(event.end - event.start);
+                put("X", tid, event.kind.name(), format!(r#""ts":{start},"dur":{span},{args}"#))?;
+            } else {
+                put("i", tid, event.kind.name(), format!(r#""ts":{start},{args}"#))?;
             }
-            put(line)?;
         }
     }
     Ok(())
