@@ -103,6 +103,8 @@ typedef enum {
 } stratos_result;
 
 // Settings, for any number of sessions. Names and ranges are checked when a session is made.
+//
+// What is set here overrides the variable of the same name, such as STRATOS_MAX_RAILS, and the file of STRATOS_CONFIG.
 typedef struct stratos_builder stratos_builder;
 
 // A subscription to a session's events. Each subscription gets every event, and keeps it until a call takes it.
@@ -275,6 +277,32 @@ typedef struct {
 
 // Told how a request ended. `status` lasts for the call, and after an error stratos_last_error() has the message.
 typedef void (*stratos_callback)(void *context, const stratos_status *status);
+
+// Counts since the session was made, with the messages of collectives. Set `size` before the call that fills it.
+typedef struct {
+    // `sizeof(stratos_counters)`
+    size_t size;
+    // The sends that have succeeded.
+    uint64_t messages_sent;
+    // Their bytes.
+    uint64_t bytes_sent;
+    // The receives that have succeeded.
+    uint64_t messages_received;
+    // Their bytes.
+    uint64_t bytes_received;
+    // The sends that are queued or under way now.
+    uint64_t queue_depth;
+    // The most that there have been.
+    uint64_t max_queue_depth;
+    // The median of the nanoseconds for which a send waited for its turn.
+    uint64_t queued_p50;
+    // Their 99th percentile.
+    uint64_t queued_p99;
+    // How often a message that was part sent gave way on its rail to one of another flow.
+    uint64_t preemptions;
+    // How often the next message had to wait for its receiver's credit.
+    uint64_t credit_stalls;
+} stratos_counters;
 
 // What has happened to a peer. Later versions may add kinds: pass over those that you do not know.
 typedef uint32_t stratos_event_kind;
@@ -449,8 +477,11 @@ stratos_result stratos_builder_unexpected_limit(stratos_builder *builder, size_t
 // Caps the number of such messages, whatever their size. The default is 1,200,000.
 stratos_result stratos_builder_envelope_limit(stratos_builder *builder, size_t envelopes);
 
-// Restricts the drivers to a list such as "shm,tcp". It overrides the variable STRATOS_DRIVERS.
+// Restricts the drivers to a list such as "shm,tcp".
 stratos_result stratos_builder_drivers(stratos_builder *builder, const char *names);
+
+// Keeps to the interfaces and fabric devices in a list such as "ib0,ib1". The default is all.
+stratos_result stratos_builder_interfaces(stratos_builder *builder, const char *names);
 
 // Sets where the tcp driver listens, such as "127.0.0.1:7000". Port 0 is a free one. The default is "0.0.0.0:0".
 stratos_result stratos_builder_listen(stratos_builder *builder, const char *address);
@@ -462,17 +493,27 @@ stratos_result stratos_builder_key(stratos_builder *builder, const stratos_key *
 // Sets how long closing waits for unfinished transfers. The default is 30 s.
 stratos_result stratos_builder_close_timeout(stratos_builder *builder, uint64_t nanoseconds);
 
-// Sets the time within which a peer fails once its host has fallen silent, from 2 s to a day. The default is 30 s. It
-// overrides the variable STRATOS_PEER_TIMEOUT.
+// Sets the time within which a peer fails once its host has fallen silent, from 2 s to a day. The default is 30 s.
 stratos_result stratos_builder_peer_timeout(stratos_builder *builder, uint64_t nanoseconds);
 
-// Sets the most links to one peer, each on a card of its own, from 1 to 4. The default is 2. It overrides the variable
-// STRATOS_MAX_RAILS.
+// Sets the most links to one peer, each on a card of its own, from 1 to 4. The default is 2.
 stratos_result stratos_builder_max_rails(stratos_builder *builder, size_t count);
 
-// Places the progress thread on a CPU, or as STRATOS_PROGRESS_AUTO or STRATOS_PROGRESS_OFF say. It overrides the
-// variable STRATOS_PROGRESS.
+// Places the progress thread on a CPU, or as STRATOS_PROGRESS_AUTO or STRATOS_PROGRESS_OFF say.
 stratos_result stratos_builder_progress(stratos_builder *builder, int cpu);
+
+// Keeps counters, for stratos_flow_counters and stratos_session_counters. They are off by default.
+stratos_result stratos_builder_counters(stratos_builder *builder, bool on);
+
+// Keeps counters, and prints a table of them on stderr when the session closes.
+stratos_result stratos_builder_stats(stratos_builder *builder, bool on);
+
+// Traces each message's life, and writes that when the session closes. All the ranks of a job share the file, whose
+// name ends in ".json" for Perfetto, or in ".paje" for ViTE.
+stratos_result stratos_builder_trace(stratos_builder *builder, const char *file);
+
+// Caps the events that a trace keeps, which are the latest. The default is 100,000.
+stratos_result stratos_builder_trace_limit(stratos_builder *builder, size_t events);
 
 // Makes a new key, from the system's random source.
 stratos_result stratos_key_random(stratos_key *key);
@@ -749,6 +790,13 @@ stratos_result stratos_queue_test(const stratos_queue *queue, uint64_t *token, s
 
 // Cancels the requests whose tokens are from `first` to `last`, both included. They still come out of the queue.
 stratos_result stratos_queue_cancel(const stratos_queue *queue, uint64_t first, uint64_t last);
+
+// Gives what has passed on a flow's label, with all peers. It fails unless the session counts: see
+// stratos_builder_counters.
+stratos_result stratos_flow_counters(const stratos_flow *flow, stratos_counters *counters);
+
+// Gives what has passed to and from a peer, on all flows. It fails unless the session counts.
+stratos_result stratos_session_counters(const stratos_session *session, stratos_peer peer, stratos_counters *counters);
 
 // Subscribes to a session's events. The first are a STRATOS_EVENT_JOINED for each peer that is linked already.
 stratos_result stratos_events_new(const stratos_session *session, stratos_events **events);
