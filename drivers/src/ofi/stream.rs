@@ -9,6 +9,10 @@ use std::io;
 use super::wire::Bounds;
 use crate::system::invalid;
 
+/// After this much reading, the sender is told even if no bytes are going its way. A close repeats what is untold, and
+/// that has to fit in the side channel of a peer that stands still.
+const TELL_AFTER: u64 = 32 * 1024;
+
 /// The position nearest to `near` whose low bits are `low`. One before the start comes out beyond any window.
 pub(super) fn widen(low: u32, near: u64) -> u64 {
     near.wrapping_add_signed((low.wrapping_sub(near as u32) as i32).into())
@@ -67,7 +71,6 @@ impl Outbox {
 
 pub(super) struct Inbox {
     window: usize,
-    tell_after: usize,
     /// The bytes from `read` on, up to the first gap.
     bytes: VecDeque<u8>,
     pub read: u64,
@@ -81,9 +84,9 @@ pub(super) struct Inbox {
 }
 
 impl Inbox {
-    pub fn new(Bounds { window, tell_after, .. }: Bounds) -> Inbox {
+    pub fn new(Bounds { window, .. }: Bounds) -> Inbox {
         let (bytes, early) = Default::default();
-        Inbox { window, tell_after, bytes, read: 0, told: 0, promised: 0, early, early_len: 0 }
+        Inbox { window, bytes, read: 0, told: 0, promised: 0, early, early_len: 0 }
     }
 
     /// The number of bytes that can be taken.
@@ -96,7 +99,7 @@ impl Inbox {
     }
 
     pub fn has_to_tell(&self) -> bool {
-        self.read - self.told >= self.tell_after as u64
+        self.read - self.told >= TELL_AFTER
     }
 
     pub fn handle_bytes(&mut self, start: u64, bytes: &[u8]) -> io::Result<()> {

@@ -18,19 +18,16 @@ pub(super) struct Bounds {
     pub datagram: usize,
     /// The most bytes that the peer has yet to read. Trades memory on a busy link against its rate over a long trip.
     pub window: usize,
-    /// After this much reading, the sender is told even if no bytes are going its way. Trades those datagrams against
-    /// the bytes that a close repeats for nothing.
-    pub tell_after: usize,
 }
 
 impl Bounds {
     pub fn of(lane: Lane, is_wide: bool) -> Bounds {
         const KIB: usize = 1024;
-        let narrow = |window| Bounds { datagram: NARROW, window, tell_after: 32 * KIB };
+        let narrow = |window| Bounds { datagram: NARROW, window };
         match lane {
             Lane::Express => narrow(128 * KIB),
             // A datagram has room for a loose slice and its head.
-            Lane::Main if is_wide => Bounds { datagram: 260 * KIB, window: 1024 * KIB, tell_after: 260 * KIB },
+            Lane::Main if is_wide => Bounds { datagram: 260 * KIB, window: 1024 * KIB },
             Lane::Main => narrow(256 * KIB),
         }
     }
