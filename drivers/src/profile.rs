@@ -14,7 +14,7 @@ pub struct Profile {
     /// The longest message worth sending without a rendezvous, from 8 KiB to 32 KiB.
     pub eager_limit: usize,
     /// The lengths of eager messages that are better sent as a frame's payload: over 8 KiB, and up to 256 KiB or a loose
-    /// slice. Those over `eager_limit` need no rendezvous while there is no QoS.
+    /// slice. Those over `eager_limit` need no rendezvous while nothing outranks them.
     pub long_eager: Range<usize>,
     /// The slice of traffic that nothing can outrank.
     pub loose_slice: usize,

@@ -46,6 +46,7 @@ impl Core {
             && flow.copying() != Copying::ZeroCopy
             && flow.pacers[Way::Out as usize].is_none()
             && state.ceiling.leaves_free(flow.label)
+            && !state.outranked[Way::Out as usize]
             && !state.is_tight(self.flows.ceiling(), flow.label, send.class.standing())
     }
 

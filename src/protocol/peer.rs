@@ -34,6 +34,8 @@ pub(super) struct PeerState {
     pub mute: bool,
     pub ceiling: Ceiling,
     pub announce_due: bool,
+    /// By [`Way`](super::Way): whether a third session outranks this one at the peer, and the peer here.
+    pub outranked: [bool; 2],
     /// The greatest `highest` of its rails.
     pub highest: Option<Standing>,
     pub streams: Vec<Stream>,
@@ -78,6 +80,7 @@ impl PeerState {
             mute: false,
             ceiling: Ceiling::default(),
             announce_due: false,
+            outranked: [false; 2],
             highest: None,
             streams: Vec::new(),
             by_label: FxHashMap::default(),

@@ -11,7 +11,7 @@ use super::link::Via;
 use super::matching::Key;
 use super::requests::Stage;
 use super::transmit::CONTROL_BACKLOG;
-use super::wire::{Eager, MALFORMED, Record, Request, Seen, Violation};
+use super::wire::{Announce, Eager, MALFORMED, Record, Request, Seen, Violation};
 use super::{Channel, Core, FlowId, InboundId, Landing, PeerId, RequestId, SELF, Way};
 use crate::data::Layout;
 use crate::{Error, Result, Status};
@@ -125,6 +125,8 @@ impl Core {
                     Record::Rate(rate) => self.handle_rate(via, rate)?,
                     Record::Took(took) => self.handle_took(peer, took),
                     Record::Announce(announce) if self.strategy.has_qos() => {
+                        self.peers[peer as usize].outranked[Way::Out as usize] =
+                            announce.flags & Announce::OUTRANKED != 0;
                         self.handle_ceiling(peer, announce.try_into()?);
                     }
                     Record::Announce(_) => {}

@@ -7,7 +7,7 @@ use super::ceiling::Ceiling;
 use super::flows::{FlowState, Paced, Settings, check_qos};
 use super::link::{Control, Via};
 use super::peer::PeerState;
-use super::{Core, FlowId, PeerId};
+use super::{Core, FlowId, PeerId, Way};
 use crate::setup::Communicator;
 use crate::{Qos, Result};
 
@@ -114,6 +114,7 @@ impl Core {
                 self.find_highest(rail);
             }
         }
+        self.tell_if_outranked(peer);
     }
 
     /// Works out anew the highest ceiling on a rail, and tells its peers.
@@ -123,6 +124,16 @@ impl Core {
             self.peers.iter().filter(|state| on_rail(state)).filter_map(|state| state.ceiling.standing()).max();
         for state in self.peers.iter_mut().filter(|state| on_rail(state)) {
             state.highest = state.links.open().filter_map(|(_, link)| self.rails[link.rail()].highest).max();
+        }
+        (0..self.peers.len() as PeerId).for_each(|peer| self.tell_if_outranked(peer));
+    }
+
+    /// A peer that takes itself for the highest would send long messages past this end's grants.
+    fn tell_if_outranked(&mut self, peer: PeerId) {
+        let state = &mut self.peers[peer as usize];
+        let is_outranked = state.ceiling.is_open() && state.ceiling.standing() < state.highest;
+        if std::mem::replace(&mut state.outranked[Way::In as usize], is_outranked) != is_outranked && !state.mute {
+            self.push_control(Via::first(peer), Lane::Express, Control::Announce);
         }
     }
 

@@ -8,7 +8,7 @@ use super::link::{Control, Via, Work};
 use super::rail::Way;
 use super::requests::Stage;
 use super::send::AFTER_REQUESTS;
-use super::wire::{Announce, Eager, Record};
+use super::wire::{Announce, Eager, Record, flag};
 use super::{Channel, Core, OutboundId, RequestId, Time};
 use crate::data::Layout;
 use crate::observe::Turn;
@@ -143,7 +143,9 @@ impl Core {
                 Some(Control::Record(record)) => record.write(&mut packet.head),
                 Some(Control::Announce) => {
                     state.announce_due = false;
-                    Record::from(Announce::from(self.flows.ceiling())).write(&mut packet.head);
+                    let mut announce = Announce::from(self.flows.ceiling());
+                    announce.flags |= flag(Announce::OUTRANKED, state.outranked[Way::In as usize]);
+                    Record::from(announce).write(&mut packet.head);
                 }
                 Some(Control::Ping) => link.gauge.write_ping((self.clock)(), &mut packet.head),
                 Some(Control::Pong) => {

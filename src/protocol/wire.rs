@@ -170,6 +170,8 @@ impl Announce {
     pub const OPEN: u8 = 1;
     /// `flow` is alone at the top.
     pub const SOLE: u8 = 2;
+    /// Another peer on the same rails has a higher ceiling than the one that is told this.
+    pub const OUTRANKED: u8 = 4;
 }
 
 /// How one end wants a large message treated.

@@ -128,6 +128,18 @@ fn a_cap_a_rival_or_the_receiver_s_own_terms_bring_the_rendezvous_back() {
 
 #[test]
 #[timeout(120_000)]
+fn so_does_a_higher_flow_from_another_sender_for_as_long_as_it_is_open() {
+    let rig = Rig::on(3, model());
+    let (route, higher) = (rig.route(0, 2, Qos::priority(1)), rig.route(1, 2, Qos::priority(5)));
+    rig.settle();
+    assert_eq!([&route, &higher].map(|route| leaves_alone(&rig, route, LEN)), [false, true]);
+    drop(higher);
+    rig.settle();
+    assert!(leaves_alone(&rig, &route, LEN));
+}
+
+#[test]
+#[timeout(120_000)]
 fn they_wait_their_turn_behind_older_messages_of_other_flows() {
     let rig = Rig::on(2, model());
     let [early, late] = [(); 2].map(|()| rig.route(0, 1, Qos::fifo()));

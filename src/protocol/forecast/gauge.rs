@@ -2,6 +2,8 @@
 
 use stratos_drivers::{Lane, Profile};
 
+use stratos_strategies::SMALL_MESSAGE;
+
 use super::series::Series;
 use crate::protocol::link::{Control, Via};
 use crate::protocol::rail::Way;
@@ -99,10 +101,10 @@ impl Core {
         let least = match (link.gauge.measured_at, self.peers[via.peer as usize].links.are_several()) {
             _ if profile.cpu_bound => return longest,
             (None, false) => return longest,
-            (None, true) => profile.tight_slice.end(),
-            (Some(_), _) => profile.tight_slice.start(),
+            (None, true) => *profile.tight_slice.end(),
+            (Some(_), _) => SMALL_MESSAGE.max(*profile.tight_slice.start()),
         };
-        longest.min(1 << ((link.gauge.bandwidth() * LOOSE_SLICE_TIME) as usize).max(*least).ilog2())
+        longest.min(1 << ((link.gauge.bandwidth() * LOOSE_SLICE_TIME) as usize).max(least).ilog2())
     }
 
     /// Has a ping go with a request if one is due, and then on the peer's other links too.
