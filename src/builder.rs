@@ -55,7 +55,7 @@ impl Builder {
     }
 
     /// Replaces the turns with one strict order: urgent messages, then normal ones, then low ones, and within each the
-    /// policies as listed. Those not listed come last.
+    /// policies as listed. Those not listed come last. An empty list restores the turns.
     pub fn strict_order<'a>(self, policies: impl IntoIterator<Item = &'a str>) -> Builder {
         self.with("strict_order", Vec::from_iter(policies).join(","))
     }

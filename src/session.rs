@@ -141,7 +141,8 @@ impl Session {
     /// reduction's operation that another thread is in (unless it is called from one), and as long again for a callback
     /// that the progress thread is running.
     ///
-    /// Then it prints the [stats](Builder::stats) and writes the [trace](Builder::trace), if those are on.
+    /// Then it prints the [stats](Builder::stats) and writes the [trace](Builder::trace), if those are on. For that it
+    /// waits while other ranks write theirs, and gives up if one holds the file for 30 s without writing.
     pub fn close(&self) -> Result<()> {
         if self.shared.is_inherited() {
             return Ok(());

@@ -99,7 +99,7 @@ pub unsafe extern "C" fn stratos_builder_policy_weight(
 }
 
 /// Replaces the turns with one strict order: urgent messages, then normal ones, then low ones, and within each the
-/// policies as listed. Those not listed come last.
+/// policies as listed. Those not listed come last. An empty list restores the turns.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn stratos_builder_strict_order(
     builder: Option<&mut stratos_builder>,
@@ -160,7 +160,7 @@ pub unsafe extern "C" fn stratos_builder_interfaces(
     })
 }
 
-/// Sets where the tcp driver listens, such as "127.0.0.1:7000". Port 0 is a free one. The default is "0.0.0.0:0".
+/// Sets where the session listens, such as "127.0.0.1:7000". Port 0 is a free one. The default is "0.0.0.0:0".
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn stratos_builder_listen(
     builder: Option<&mut stratos_builder>,

@@ -112,6 +112,7 @@ fn a_mistake_gives_the_file_the_line_and_what_is_accepted() {
         ("[flow.1]\nrate_cap = 'plenty'", "100MB/s"),
         ("[flow.1]\nstats = true", "above the first section"),
         ("[flow]\npriority = 'high'", "[flow.7]"),
+        ("\n[communicator.'']", "which communicator"),
         ("\n[flow.halo]", "label"),
         ("\n[communicator.0]", "MPI_COMM_WORLD"),
         ("[communicator.halo]\n[communicator.HALO]", "already"),

@@ -70,10 +70,10 @@ fn a_file_sets_a_qos_by_label_by_order_and_by_name_over_the_program_s() {
         "communicator 2 (checkpoints) priority 100, weight 3, cap 10000000000 B/s ",
         "communicator 3 (halos) priority 100 ",
         "communicator 4 (checkpoints) priority -100, weight 3, cap 10000000000 B/s ",
-        "[communicator.hallos] (job.toml, line 14) matched no flow",
     ] {
         assert_starts(&lines, 2, start);
     }
+    assert_starts(&lines, 1, "stratos: warning: [communicator.hallos] (job.toml, line 14) matched no flow");
 }
 
 #[test]

@@ -88,10 +88,13 @@ impl Tallies {
     pub fn update(&mut self, message: &Message, change: impl Fn(&mut Tally)) {
         change(self.flows.entry(message.flow).or_default());
         let (owner, tally) = self.peers.entry(message.peer.index).or_insert_with(|| (message.peer, Tally::default()));
-        if std::mem::replace(owner, message.peer) != message.peer {
-            *tally = Tally::default();
+        // A message that was claimed may be received after a later peer has taken its sender's place.
+        if message.peer.serial() > owner.serial() {
+            (*owner, *tally) = (message.peer, Tally::default());
         }
-        change(tally);
+        if *owner == message.peer {
+            change(tally);
+        }
     }
 }
 
@@ -107,7 +110,8 @@ impl Flow {
 impl Session {
     /// What has passed to and from `peer`, on all flows. It is an error if the session does not count.
     ///
-    /// The counts can still be read once the peer has gone, or the session has closed.
+    /// The counts can still be read once the session has closed, or the peer has gone: for one from outside the job,
+    /// until 256 more have.
     pub fn counters(&self, peer: Peer) -> Result<Counters> {
         let engine = self.shared.lock();
         let tallies = &engine.core.observer.as_ref().ok_or_else(not_counting)?.tallies;

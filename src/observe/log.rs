@@ -20,10 +20,11 @@ pub(crate) fn show(level: LevelFilter) {
 macro_rules! event {
     ($level:ident, $($fields:tt)+) => {{
         let emit = || tracing::$level!(target: "stratos", $($fields)+);
-        emit();
+        // First, since a call site that first meets no subscriber is never asked again.
         if let Some(stderr) = $crate::observe::log::STDERR.get() {
             tracing::dispatcher::with_default(stderr, emit);
         }
+        emit();
     }};
 }
 

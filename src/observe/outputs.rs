@@ -38,7 +38,8 @@ impl Outputs {
 
         for warning in unused {
             log::event!(warn, rank, "{warning}");
-            table.extend((!table.is_empty()).then(|| format!("  {warning}\n")));
+            // Its title may well be misspelt. The ranks mostly agree, so one says so.
+            table.extend((rank == 0).then(|| format!("stratos: warning: {warning} of rank 0\n")));
         }
         // One write keeps the table whole among those of other ranks. A closed stderr is no error.
         let _ = io::stderr().write_all(table.as_bytes());

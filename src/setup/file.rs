@@ -15,6 +15,8 @@ use crate::{Error, Qos};
 /// Room for thousands of sections. More is some other file.
 const MAX_LEN: usize = 1 << 20;
 
+const FORM: &str = r#"lines are like [flow.7] or priority = "high", with words quoted"#;
+
 type Key<'a> = Spanned<DeString<'a>>;
 type Value<'a> = Spanned<DeValue<'a>>;
 
@@ -45,7 +47,9 @@ impl File {
         let mut reading = Reading { path, line_ends, file: File::default() };
         match DeTable::parse(&text) {
             Ok(table) => reading.read_top(table.get_ref()),
-            Err(error) => reading.refuse(error.span().unwrap_or_default(), format!("bad TOML: {}", error.message())),
+            Err(error) => {
+                reading.refuse(error.span().unwrap_or_default(), format!("bad TOML: {}; {FORM}", error.message()))
+            }
         }
         reading.file
     }
@@ -132,7 +136,7 @@ impl Reading<'_> {
 
     fn read_section(&mut self, kind: &str, title: &Key<'_>, section: &Value<'_>) {
         let (word, examples) = (title.get_ref().trim(), "as in [flow.7], [communicator.halo] or [communicator.2]");
-        let DeValue::Table(keys) = section.get_ref() else {
+        let (DeValue::Table(keys), false) = (section.get_ref(), word.is_empty()) else {
             return self.refuse(title.span(), format!("the section of {word:?} must say which {kind}, {examples}"));
         };
         let subject = match (kind, word.parse()) {

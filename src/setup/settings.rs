@@ -104,7 +104,9 @@ impl Settings {
             },
             strategy: reader.get("strategy", Strategy::Stratos, |text| named(text, strategies)),
             weights: reader.get_all("policy_weight", |text| items(text).map(weight).collect()),
-            strict_order: reader.get("strict_order", None, |text| Ok(Some(list(text)))),
+            strict_order: reader.get("strict_order", None, |text| {
+                Ok(Some(list(text)).filter(|names| !names.is_empty() && !text.eq_ignore_ascii_case("none")))
+            }),
             floor: reader.get("floor", None, |text| {
                 let share = fraction(text).filter(|share| (0.0..=0.5).contains(share));
                 share.map(Some).ok_or_else(|| "from 0 to 0.5".into())

@@ -55,6 +55,10 @@ impl Hints {
         let (mut new, names) = (self.clone(), KEYS.map(|(key, _)| key));
         for (index, key) in names.into_iter().enumerate() {
             let Some(text) = info.text(key) else { continue };
+            // An info object that was read back has the default policy, which would ignore a priority added to it.
+            if index == POLICY && text == KEYS[POLICY].1 && new.texts[PRIORITY] != self.texts[PRIORITY] {
+                continue;
+            }
             check_name(index, &text)?;
             let qos = new.qos.with_key(&key[PREFIX.len()..], &text);
             new.qos = qos.map_err(|error| Error::new(MPI_ERR_INFO_VALUE, format!("{PREFIX}{error}")))?;

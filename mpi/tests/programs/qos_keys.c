@@ -38,6 +38,7 @@ static void every_value_reads_back(void) {
         HINTS("stratos_priority", "-12"),    HINTS("stratos_weight", "5"),
         HINTS("stratos_reactivity", "low"),  HINTS("stratos_reactivity", "normal"),
         HINTS("stratos_reactivity", "high"), HINTS("stratos_rate_cap", "1000000000"),
+        HINTS("stratos_copying", "copy"),    HINTS("stratos_copying", "zero_copy"),
     };
     MPI_Comm changing;
     MPI_Comm_dup(WORLD, &changing);
@@ -73,6 +74,20 @@ static void setting_one_key_leaves_the_others(void) {
     MPI_Comm comm = comm_with(ALL_FIVE);
     OK(set_hints(comm, HINTS("stratos_weight", "9", "a_hint_for_another_library", "true")));
     check_hints(comm, HINTS("stratos_weight", "9", "stratos_priority", "high", "stratos_rate_cap", "5000000000"));
+    MPI_Comm_free(&comm);
+}
+
+static void a_priority_counts_when_added_to_the_hints_that_were_read_back(void) {
+    MPI_Comm comm;
+    MPI_Info info;
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Comm_get_info(comm, &info);
+    OK(MPI_Comm_set_info(comm, info));
+    check_hints(comm, HINTS("stratos_policy", "fifo"));
+    MPI_Info_set(info, "stratos_priority", "high");
+    OK(MPI_Comm_set_info(comm, info));
+    check_hints(comm, HINTS("stratos_policy", "priority", "stratos_priority", "high"));
+    MPI_Info_free(&info);
     MPI_Comm_free(&comm);
 }
 
@@ -138,6 +153,7 @@ int main(int argc, char **argv) {
     RUN(every_value_reads_back);
     RUN(every_constructor_that_takes_an_info_reads_the_keys);
     RUN(setting_one_key_leaves_the_others);
+    RUN(a_priority_counts_when_added_to_the_hints_that_were_read_back);
     RUN(a_new_communicator_inherits_no_hints);
     RUN(a_communicator_can_be_pinned_to_a_rail_and_freed_from_it);
     RUN(the_world_takes_hints_too);

@@ -5,13 +5,14 @@
 //! lengths, so they are replaced in place.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 
+use super::lock::Locked;
 use super::timeline::Timeline;
 use super::{chrome, paje};
 use crate::observe::log;
@@ -20,6 +21,9 @@ use crate::{Error, Result};
 
 /// Only a process's first session starts a file afresh.
 static STARTED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// How long a rank may hold the lock, and write nothing, before the others give up.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 const STAMP: &str = "Stratos trace from Unix nanosecond ";
 
@@ -70,14 +74,14 @@ impl TraceFile {
     }
 
     /// Opens and locks it. Gives its start and its number of sections, unless it is empty.
-    fn open(&self) -> io::Result<(File, Option<[u64; 2]>)> {
+    fn open(&self) -> io::Result<(Locked, Option<[u64; 2]>)> {
         let file = File::options().read(true).write(true).create(true).truncate(false).open(&self.path)?;
         if !file.metadata()?.is_file() {
             return Err(io::Error::other("it is not a plain file"));
         }
-        file.lock()?;
+        let file = Locked::wait_for(file, PATIENCE)?;
         let mut line = Vec::new();
-        (&file).take(self.format.first_line(0, 0).len() as u64).read_to_end(&mut line)?;
+        (&*file).take(self.format.first_line(0, 0).len() as u64).read_to_end(&mut line)?;
         let line = String::from_utf8_lossy(&line);
         let words = line.split_once(STAMP).map(|(_, stamp)| stamp.split_whitespace());
         match Vec::from_iter(words.into_iter().flatten().filter_map(|word| word.parse().ok()))[..] {
@@ -110,15 +114,19 @@ impl TraceFile {
         if let Some((loss, _)) = &section.loss {
             log::event!(warn, rank = section.rank, "the trace {loss}");
         }
-        let mut out = BufWriter::new(&file);
-        out.seek(SeekFrom::End(-(self.format.last_line(0).len() as i64)))?;
-        match self.format {
-            Format::Chrome => chrome::write(&section, &mut out),
-            Format::Paje => paje::write(&section, &mut out),
-        }?;
+        let mut text = match self.format {
+            Format::Chrome => chrome::text_of(&section),
+            Format::Paje => paje::text_of(&section),
+        };
         // The sections before this one ended before now.
-        out.write_all(self.format.last_line(section.end.max(since_1970().saturating_sub(start))).as_bytes())?;
-        out.flush()?;
+        let last_line = self.format.last_line(section.end.max(since_1970().saturating_sub(start)));
+        text += &last_line;
+        let offset = file.metadata()?.len().saturating_sub(last_line.len() as u64);
+        if let Err(error) = file.write_all_at(text.as_bytes(), offset) {
+            // As on a full disk. The other ranks' sections are to stay readable.
+            file.set_len(offset).and_then(|()| file.write_all_at(last_line.as_bytes(), offset))?;
+            return Err(error);
+        }
         file.write_all_at(self.format.first_line(start, section.number).as_bytes(), 0)
     }
 }

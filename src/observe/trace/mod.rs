@@ -1,7 +1,8 @@
-//! A trace: the [`Recorder`] keeps a session's latest events, and at its close they join the other ranks' in one [`file`].
+//! A trace: the [`Recorder`] keeps a session's latest events, and at its close they join the other ranks' in one [`file`](mod@file).
 
 mod chrome;
 mod file;
+mod lock;
 mod paje;
 mod timeline;
 

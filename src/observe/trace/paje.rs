@@ -1,7 +1,6 @@
 //! The Pajé format, which ViTE opens. A job holds ranks, and a rank holds rows. A phase is a state of its row.
 
 use std::fmt;
-use std::io::{self, Write};
 
 use super::timeline::Section;
 use crate::protocol::Time;
@@ -37,8 +36,8 @@ fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace('"', "'"))
 }
 
-/// Writes a section's lines in the order of time.
-pub(super) fn write(section: &Section, out: &mut impl Write) -> io::Result<()> {
+/// A section's lines in the order of time.
+pub(super) fn text_of(section: &Section) -> String {
     let (rank, end) = (format!("r{}", section.number), section.end);
     let mut lines = vec![(0, CREATE, format!("{rank} Rank job {}", quoted(&section.name)))];
     lines.extend(section.loss.iter().map(|(loss, time)| (*time, NOTE, format!("Loss {rank} {}", quoted(loss)))));
@@ -60,5 +59,5 @@ pub(super) fn write(section: &Section, out: &mut impl Write) -> io::Result<()> {
     }
     lines.push((end, DESTROY, format!("Rank {rank}")));
     lines.sort_by_key(|&(time, ..)| time);
-    lines.iter().try_for_each(|(time, kind, fields)| writeln!(out, "{kind} {} {fields}", Seconds(*time)))
+    lines.iter().map(|(time, kind, fields)| format!("{kind} {} {fields}\n", Seconds(*time))).collect()
 }
