@@ -146,7 +146,7 @@ impl Group {
 
     /// As [`peer`](Group::peer), if there is such a member and that would not have to ask the launcher for its address.
     #[inline]
-    pub fn known_peer(&self, index: usize) -> Option<&Peer> {
+    pub(crate) fn known_peer(&self, index: usize) -> Option<&Peer> {
         self.members.peers.get(index)?.get()
     }
 

@@ -25,11 +25,11 @@ impl Qos {
     /// ```
     /// use stratos::{Priority, Qos};
     ///
-    /// let qos = Qos::fifo().with_key("priority", "Low")?.with_key("rate_cap", "1gbit")?;
+    /// let qos = Qos::fifo().with_setting("priority", "Low")?.with_setting("rate_cap", "1gbit")?;
     /// assert_eq!(qos, Qos::priority(Priority::LOW).with_rate_cap(125_000_000));
     /// # Ok::<(), stratos::Error>(())
     /// ```
-    pub fn with_key(self, key: &str, value: &str) -> Result<Qos> {
+    pub fn with_setting(self, key: &str, value: &str) -> Result<Qos> {
         let known = || Error::invalid(format!("unknown QoS key {key:?}; the known ones are {}", Qos::KEYS.join(", ")));
         let key = named(key, Qos::KEYS.map(|key| (key, key))).map_err(|_| known())?;
         self.read(key, value.trim()).map_err(|wanted| Error::invalid(format!("{key} is {value:?}, not {wanted}")))

@@ -26,7 +26,7 @@ mod small;
 pub use self::buffer::{Buffer, Shape};
 pub use self::collective::{Blocks, Collective, Persistent};
 pub use self::request::{Request, adopt, events_ready, wait_any};
-pub use self::small::{try_irecv, try_recv, try_send};
+pub use self::small::{known_peer, try_irecv, try_recv, try_send};
 pub use crate::collective::Operation;
 use crate::protocol::Sink;
 use crate::sender::Started;

@@ -3,7 +3,7 @@
 use super::Request;
 use crate::data::Layout;
 use crate::protocol::{Channel, Pattern, RequestId, SELF, Sink};
-use crate::{Flow, Peer, engine};
+use crate::{Flow, Group, Peer, engine};
 
 /// Sends `len` bytes in a row if they can go straight into the link, and gives whether they have. It never blocks.
 ///
@@ -56,4 +56,10 @@ pub unsafe fn try_irecv(flow: &Flow, from: &Peer, tag: u64, start: *mut u8, capa
     }
     // SAFETY: the caller's promise.
     unsafe { post(flow, from, tag, start, capacity) }.map(|id| Request::new(flow, id))
+}
+
+/// As [`Group::peer`], if there is such a member and that would not have to ask the launcher for its address.
+#[inline]
+pub fn known_peer(group: &Group, index: usize) -> Option<&Peer> {
+    group.known_peer(index)
 }

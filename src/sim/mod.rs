@@ -47,6 +47,7 @@ pub struct Cluster {
 /// Some of a link's lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Lanes {
     /// Every lane.
     All,
@@ -126,6 +127,7 @@ impl Cluster {
     ///
     /// What has left already still arrives. If `from` is killed, what is held is lost, and the lanes' end is held
     /// instead.
+    #[doc(hidden)]
     pub fn set_stalled(&self, from: usize, to: usize, lanes: Lanes, stalled: bool) {
         assert!(from.max(to) < self.sessions.len(), "there is no rank {}", from.max(to));
         let lanes: &[Lane] = match lanes {
@@ -147,6 +149,7 @@ impl Cluster {
     }
 
     /// Starts what [`Session::close`] does, without waiting. It goes on as the cluster runs, with no time limit.
+    #[doc(hidden)]
     pub fn start_close(&self, rank: usize) {
         self.world.start_close(rank, &mut self.sessions[rank].shared.lock());
     }
@@ -157,16 +160,19 @@ impl Cluster {
     }
 
     /// The bytes of unexpected messages that a rank holds.
+    #[doc(hidden)]
     pub fn unexpected_bytes(&self, rank: usize) -> usize {
         world::inspect(&self.sessions[rank].shared, |core| core.unexpected()).0
     }
 
     /// The number of unexpected messages that a rank holds, with or without their bytes.
+    #[doc(hidden)]
     pub fn unexpected_envelopes(&self, rank: usize) -> usize {
         world::inspect(&self.sessions[rank].shared, |core| core.unexpected()).1
     }
 
     /// Panics if a session's own records disagree with each other, which is a bug in Stratos. It looks at them all.
+    #[doc(hidden)]
     pub fn check_invariants(&self) {
         for session in &self.sessions {
             world::inspect(&session.shared, |core| core.check_invariants());

@@ -83,16 +83,19 @@ impl Model {
     }
 
     /// Leaves the sessions to find their slices and windows by measurement, as they do on TCP between hosts.
+    #[doc(hidden)]
     pub fn measured(self) -> Model {
         Model { measured: true, ..self }
     }
 
     /// Spares messages the rendezvous, as real links do: up to 16 KiB if nothing outranks them, and 64 KiB with no QoS.
+    #[doc(hidden)]
     pub fn long_eager(self) -> Model {
         Model { long_eager: true, ..self }
     }
 
     /// Makes a link count as busy for this long after a write, so that small messages gather as they do on TCP.
+    #[doc(hidden)]
     pub fn gather(self, time: Duration) -> Model {
         Model { gather: time.as_nanos() as u64, ..self }
     }

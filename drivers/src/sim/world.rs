@@ -20,8 +20,10 @@ pub struct Transit {
     /// The rail that they take, from 0.
     pub rail: usize,
     /// Whether they take the express lane.
+    #[doc(hidden)]
     pub express: bool,
     /// Bytes of control and of eager messages. 0 for a copy between regions.
+    #[doc(hidden)]
     pub head: usize,
     /// Bytes of a slice.
     pub payload: usize,

@@ -7,7 +7,7 @@ use crate::info::Info;
 use crate::lifetime;
 use crate::prelude::*;
 
-/// What comes before each of [`Qos::with_key`]'s keys.
+/// What comes before each of [`Qos::with_setting`]'s keys.
 const PREFIX: &str = "stratos_";
 
 /// Each key with its default. A priority chooses its policy, so a policy that is given comes after it.
@@ -60,7 +60,7 @@ impl Hints {
                 continue;
             }
             check_name(index, &text)?;
-            let qos = new.qos.with_key(&key[PREFIX.len()..], &text);
+            let qos = new.qos.with_setting(&key[PREFIX.len()..], &text);
             new.qos = qos.map_err(|error| Error::new(MPI_ERR_INFO_VALUE, format!("{PREFIX}{error}")))?;
             new.texts[index] = text;
             if index == PRIORITY {

@@ -147,7 +147,7 @@ impl Comm {
     #[inline(always)]
     pub fn route(&self, rank: c_int) -> Option<(&Flow, &Peer)> {
         let peers = &self.binding.get()?.peers;
-        Some((peers.flow(), peers.known_peer(rank as u32 as usize)?))
+        Some((peers.flow(), raw::known_peer(peers, rank as u32 as usize)?))
     }
 
     pub fn rank_of(&self, peer: Peer) -> c_int {
