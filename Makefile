@@ -28,7 +28,7 @@ RSMPI := --manifest-path tests/interop/rsmpi/Cargo.toml
 
 .PHONY: build install packages
 .PHONY: test test-rust test-loom test-interop test-valgrind test-instructions test-packages soak fuzz
-.PHONY: bench-compare bench-mpi bench-rails
+.PHONY: bench-compare bench-mpi bench-rails bench-stencil
 .PHONY: lint lint-rust lint-loom lint-fuzz lint-rsmpi lint-c lint-python lint-shell
 
 # Apart, or the libraries would get the command's features, and need hwloc wherever a program runs.
@@ -119,6 +119,13 @@ bench-rails: packages
 	@scripts/install-packages iproute2 util-linux mount python3
 	cargo build --locked --profile $(PROFILE) -p stratos-cli --features '$(FEATURES)'
 	benches/rails "$$BUILD/stratos"
+
+bench-stencil:
+	@scripts/install-packages hostname iproute2 mount util-linux
+	$(MAKE) install PREFIX=target/interop DESTDIR=
+	cargo build --locked --profile $(PROFILE) -p stratos-comm --example stencil
+	target/interop/bin/mpicc_abi -O2 mpi/examples/stencil.c -o target/interop/stencil -lm
+	benches/stencil target/interop "$$BUILD/examples/stencil" target/interop/stencil
 
 lint: lint-shell lint-python lint-c lint-rust lint-loom lint-fuzz lint-rsmpi
 

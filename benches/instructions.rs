@@ -20,6 +20,13 @@ const SMALL: usize = 8 << 10;
 /// The counts for 8 B on `shm`, on x86-64, by the kind of calls. Lower them when the code gets quicker.
 const RECORDED: [(&str, f64); 2] = [("blocking", 710.0), ("non-blocking", 2542.0)];
 
+/// What is off in the other counts.
+const EXTRAS: [(&str, &str); 3] = [
+    ("STRATOS_PROGRESS", "auto"),
+    ("STRATOS_STATS", "on"),
+    ("STRATOS_TRACE", concat!(env!("CARGO_TARGET_TMPDIR"), "/instructions.json")),
+];
+
 /// How far the guard lets them grow.
 const ALLOWED: f64 = 1.1;
 
@@ -79,13 +86,14 @@ fn run(driver: &str, strategy: &str, size: usize, blocks: bool) -> Result<()> {
     if data == into { Ok(()) } else { Err("the bytes received are not those sent".into()) }
 }
 
-/// `thread` is the progress thread's setting. What that thread does is not counted.
-fn count(driver: &str, strategy: &str, size: usize, thread: &str, calls: &str) -> Result<f64> {
+/// The progress thread is off unless a variable turns it on. What that thread does is not counted.
+fn count(driver: &str, strategy: &str, size: usize, variables: &[(&str, &str)], calls: &str) -> Result<f64> {
     let output = Command::new("valgrind")
         .args(["--tool=callgrind", "--callgrind-out-file=/dev/null", "--toggle-collect=instructions::counted"])
         .arg(std::env::current_exe()?)
         .args(["run", driver, strategy, &size.to_string(), calls])
-        .env("STRATOS_PROGRESS", thread)
+        .env("STRATOS_PROGRESS", "off")
+        .envs(variables.iter().copied())
         .output()
         .map_err(|error| format!("cannot run valgrind, which is Debian's package of that name: {error}"))?;
     let report = String::from_utf8_lossy(&output.stderr);
@@ -99,7 +107,7 @@ fn guard() -> Result<()> {
     }
     println!("calls           now  recorded");
     for (calls, recorded) in RECORDED {
-        let now = count("shm", "stratos", 8, "off", calls)?;
+        let now = count("shm", "stratos", 8, &[], calls)?;
         println!("{calls:12} {now:6.0} {recorded:9.0}");
         if now > ALLOWED * recorded {
             return Err(format!("a small send and receive, {calls}, take over {ALLOWED} times what is recorded").into());
@@ -115,16 +123,16 @@ fn main() -> Result<()> {
         ["guard", ..] => return guard(),
         _ => {}
     }
-    let count = |driver, strategy, size, thread| count(driver, strategy, size, thread, "blocking");
+    let count = |driver, strategy, size, variables| count(driver, strategy, size, variables, "blocking");
     println!("driver     size    stratos  aggregate  ratio");
     for (driver, size) in ["shm", "tcp"].into_iter().flat_map(|driver| SIZES.map(|size| (driver, size))) {
-        let (fifo, aggregate) = (count(driver, "stratos", size, "off")?, count(driver, "aggregate", size, "off")?);
+        let (fifo, aggregate) = (count(driver, "stratos", size, &[])?, count(driver, "aggregate", size, &[])?);
         println!("{driver:6} {size:8} {fifo:10.0} {aggregate:10.0} {:6.3}", fifo / aggregate);
     }
-    println!("\ndriver     size  thread on        off  ratio");
-    for driver in ["shm", "tcp"] {
-        let (on, off) = (count(driver, "stratos", 8, "auto")?, count(driver, "stratos", 8, "off")?);
-        println!("{driver:6} {:8} {on:10.0} {off:10.0} {:6.3}", 8, on / off);
+    println!("\ndriver  8 B with");
+    for (driver, variable) in ["shm", "tcp"].into_iter().flat_map(|driver| EXTRAS.iter().map(move |it| (driver, it))) {
+        let count = count(driver, "stratos", 8, std::slice::from_ref(variable))?;
+        println!("{driver:6} {count:9.0} {}={}", variable.0, variable.1);
     }
     Ok(())
 }
