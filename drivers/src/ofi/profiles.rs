@@ -27,8 +27,9 @@ const CARD: Profile = Profile {
 
 /// The kernel's sockets between hosts, where a write is a system call.
 const SOCKETS: Profile = Profile {
-    tight_slice: 4 * 1024..=64 * 1024,
-    window: 8 * 1024..=16 * 1024 * 1024,
+    // At 1 Gbit/s, trades the wait behind two of the shortest against the processor time of a write for each.
+    tight_slice: 6 * 1024..=64 * 1024,
+    window: 12 * 1024..=16 * 1024 * 1024,
     bandwidth: 1e8,
     round_trip: 100_000,
     gather: 20_000,
@@ -49,7 +50,7 @@ const ONE_HOST: Profile = Profile {
 
 /// A frame then takes one write. Up to that size its copies cost less than the trips of a direct transfer.
 fn with_wide_datagrams(profile: Profile) -> Profile {
-    const LONGEST: usize = 256 * 1024;
+    const LONGEST: usize = 128 * 1024;
     let long_eager = profile.long_eager.start..LONGEST + 1;
     Profile { long_eager, loose_slice: LONGEST, regions_from: LONGEST + 1, tight_regions: false, ..profile }
 }

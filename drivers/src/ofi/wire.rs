@@ -27,7 +27,7 @@ impl Bounds {
         match lane {
             Lane::Express => narrow(128 * KIB),
             // A datagram has room for a loose slice and its head.
-            Lane::Main if is_wide => Bounds { datagram: 260 * KIB, window: 1024 * KIB },
+            Lane::Main if is_wide => Bounds { datagram: 132 * KIB, window: 1024 * KIB },
             Lane::Main => narrow(256 * KIB),
         }
     }
