@@ -1,4 +1,4 @@
-/* A heat stencil that swaps halos and residuals while it streams checkpoints to its neighbour.
+/* A heat stencil that swaps halos and residuals while it streams checkpoints to rank 0.
  *
  *     mpicc -O2 stencil.c -o stencil -lm && mpiexec -n 2 ./stencil [STEPS]
  *
@@ -11,57 +11,59 @@
 #include <string.h>
 
 /* Each rank's part of the plate, whose rows wrap round from the last rank to the first. It has a halo row above and
- * below. With two checkpoints under way in each direction, the link does not wait for the next step. */
+ * below. With two checkpoints under way from each rank, the link does not wait for the next step. */
 enum { ROWS = 512, COLUMNS = 256, CELLS = (ROWS + 2) * COLUMNS, IN_FLIGHT = 2 };
 
-static int rank, previous, next;
+/* The rows between two looks at the checkpoints. A rank that has no spare core moves them only in its calls. */
+enum { LOOK_EVERY = 16 };
+
+static int rank, size, previous, next;
 static double grids[2][CELLS];
 
-/* Copies of the grid go to the next rank as fast as the link takes them, and those of the previous one come in. */
+/* Copies of the grid go to rank 0 as fast as the link takes them. A slot is for one send or, there, one receive. */
 static struct {
     MPI_Comm comm;
-    MPI_Request sends[IN_FLIGHT], receives[IN_FLIGHT];
-    double out[IN_FLIGHT][CELLS], in[IN_FLIGHT][CELLS], bytes;
+    int slots;
+    MPI_Request *requests;
+    double (*buffers)[CELLS], bytes;
 } saving;
 
-static void expect_checkpoint(int slot) {
-    MPI_Irecv(saving.in[slot], CELLS, MPI_DOUBLE, previous, slot, saving.comm, &saving.receives[slot]);
+static void start_slot(int slot, const double *grid) {
+    MPI_Request *request = &saving.requests[slot];
+    if (rank == 0) {
+        MPI_Irecv(saving.buffers[slot], CELLS, MPI_DOUBLE, 1 + slot / IN_FLIGHT, 0, saving.comm, request);
+    } else {
+        memcpy(saving.buffers[slot], grid, sizeof *saving.buffers);
+        MPI_Isend(saving.buffers[slot], CELLS, MPI_DOUBLE, 0, 0, saving.comm, request);
+    }
 }
 
-/* A real program would write the checkpoint out here. */
-static void store_checkpoint(int slot, const MPI_Status *status) {
+/* A real program would write the checkpoint out here. An empty message ends the slot. */
+static void store(int slot, const MPI_Status *status) {
     int count;
     MPI_Get_count(status, MPI_DOUBLE, &count);
     saving.bytes += count * (double)sizeof(double);
-    if (count > 0) expect_checkpoint(slot);
+    if (count > 0) start_slot(slot, NULL);
 }
 
 static void advance_checkpoints(const double *grid) {
-    for (int slot = 0, done; slot < IN_FLIGHT; slot++) {
-        MPI_Status status;
-        MPI_Test(&saving.sends[slot], &done, MPI_STATUS_IGNORE);
-        if (done) {
-            memcpy(saving.out[slot], grid, sizeof saving.out[slot]);
-            MPI_Isend(saving.out[slot], CELLS, MPI_DOUBLE, next, slot, saving.comm, &saving.sends[slot]);
-        }
-        MPI_Test(&saving.receives[slot], &done, &status);
-        if (done) store_checkpoint(slot, &status);
-    }
+    int slot, done;
+    MPI_Status status;
+    MPI_Testany(saving.slots, saving.requests, &slot, &done, &status);
+    if (!done || slot == MPI_UNDEFINED) return;
+    if (rank == 0) store(slot, &status);
+    else start_slot(slot, grid);
 }
 
-/* An empty message ends each slot's receives. */
 static void finish_checkpoints(void) {
-    MPI_Request ends[IN_FLIGHT];
-    for (int slot = 0; slot < IN_FLIGHT; slot++) MPI_Isend(NULL, 0, MPI_DOUBLE, next, slot, saving.comm, &ends[slot]);
     for (;;) {
         int slot;
         MPI_Status status;
-        MPI_Waitany(IN_FLIGHT, saving.receives, &slot, &status);
-        if (slot == MPI_UNDEFINED) break;
-        store_checkpoint(slot, &status);
+        MPI_Waitany(saving.slots, saving.requests, &slot, &status);
+        if (slot == MPI_UNDEFINED) return;
+        if (rank == 0) store(slot, &status);
+        else MPI_Send(NULL, 0, MPI_DOUBLE, 0, 0, saving.comm);
     }
-    MPI_Waitall(IN_FLIGHT, saving.sends, MPI_STATUSES_IGNORE);
-    MPI_Waitall(IN_FLIGHT, ends, MPI_STATUSES_IGNORE);
 }
 
 static void swap_halos(MPI_Comm comm, double *grid) {
@@ -82,6 +84,7 @@ static double relax(const double *old, double *new) {
             double change = fabs(new[at] - old[at]);
             residual = change > residual ? change : residual;
         }
+        if (row % LOOK_EVERY == 0) advance_checkpoints(old);
     }
     return residual;
 }
@@ -108,16 +111,12 @@ static struct outcome solve(int steps, const char *title, const char *for_steps,
     MPI_Comm comm = communicator("halos", for_steps);
     saving.comm = communicator("checkpoints", for_checkpoints);
     saving.bytes = 0;
-    for (int slot = 0; slot < IN_FLIGHT; slot++) {
-        saving.sends[slot] = MPI_REQUEST_NULL;
-        expect_checkpoint(slot);
-    }
     for (int at = 0; at < CELLS; at++) grids[0][at] = grids[1][at] = (double)(((long)rank * CELLS + at) % 97);
 
     MPI_Barrier(comm);
     double start = MPI_Wtime();
+    for (int slot = 0; slot < saving.slots; slot++) start_slot(slot, grids[0]);
     for (int step = 0; step < steps; step++) {
-        advance_checkpoints(grids[step % 2]);
         swap_halos(comm, grids[step % 2]);
         end.residual = relax(grids[step % 2], grids[1 - step % 2]);
         MPI_Allreduce(MPI_IN_PLACE, &end.residual, 1, MPI_DOUBLE, MPI_MAX, comm);
@@ -128,7 +127,6 @@ static struct outcome solve(int steps, const char *title, const char *for_steps,
 
     for (int at = COLUMNS; at < CELLS - COLUMNS; at++) end.heat += grids[steps % 2][at];
     MPI_Allreduce(MPI_IN_PLACE, &end.heat, 1, MPI_DOUBLE, MPI_SUM, comm);
-    MPI_Allreduce(MPI_IN_PLACE, &rate, 1, MPI_DOUBLE, MPI_MIN, comm);
     if (rank == 0) {
         printf("%-11s %9.0f µs a step, checkpoints %6.1f MB/s, residual %.9f, heat %.6f\n", title, each, rate,
                end.residual, end.heat);
@@ -139,7 +137,7 @@ static struct outcome solve(int steps, const char *title, const char *for_steps,
 }
 
 int main(int argc, char **argv) {
-    int size, steps = argc > 1 ? atoi(argv[1]) : 500;
+    int steps = argc > 1 ? atoi(argv[1]) : 500;
     if (steps < 1) {
         fputs("usage: stencil [STEPS], with at least 1 step\n", stderr);
         return 1;
@@ -149,8 +147,14 @@ int main(int argc, char **argv) {
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     previous = (rank + size - 1) % size;
     next = (rank + 1) % size;
+    saving.slots = (rank == 0 ? size - 1 : 1) * IN_FLIGHT;
+    saving.requests = calloc(saving.slots, sizeof *saving.requests);
+    saving.buffers = calloc(saving.slots, sizeof *saving.buffers);
+    if (saving.slots > 0 && !(saving.requests && saving.buffers)) MPI_Abort(MPI_COMM_WORLD, 1);
     struct outcome without = solve(steps, "without QoS", NULL, NULL);
     struct outcome with = solve(steps, "with QoS", "high", "low");
+    free(saving.requests);
+    free(saving.buffers);
     MPI_Finalize();
     if (with.residual == without.residual && with.heat == without.heat) return 0;
     fputs("the two runs gave different numbers\n", stderr);

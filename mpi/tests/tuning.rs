@@ -37,9 +37,9 @@ fn the_stencil_gives_the_same_numbers_with_and_without_qos() {
 fn each_rank_prints_the_messages_of_each_communicator() {
     let lines = lines(&stencil(2, Path::new("."), &["--stats"], &[]));
     (0..2).for_each(|rank| assert_starts(&lines, 1, &format!("stratos: rank {rank} QoS sent")));
-    // In each of 20 steps, two halos of 2 KiB and a residual; then a barrier, two reductions, and the barrier of the free.
-    assert_starts(&lines, 2, "communicator 1 (halos) fifo 64 82.1 kB 64 82.1 kB");
-    assert_starts(&lines, 2, "communicator 3 (halos) priority 100 64 82.1 kB 64 82.1 kB");
+    // In each of 20 steps, two halos of 2 KiB and a residual; then a barrier, a reduction, and the barrier of the free.
+    assert_starts(&lines, 2, "communicator 1 (halos) fifo 63 82.1 kB 63 82.1 kB");
+    assert_starts(&lines, 2, "communicator 3 (halos) priority 100 63 82.1 kB 63 82.1 kB");
     assert_starts(&lines, 2, "communicator 4 (checkpoints) priority -100");
     assert_starts(&lines, 1, "with rank 1");
 }
