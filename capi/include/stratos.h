@@ -465,7 +465,7 @@ stratos_result stratos_builder_policy(stratos_builder *builder, const stratos_po
 stratos_result stratos_builder_policy_weight(stratos_builder *builder, const char *policy, double weight);
 
 // Replaces the turns with one strict order: urgent messages, then normal ones, then low ones, and within each the
-// policies as listed. Those not listed come last.
+// policies as listed. Those not listed come last. An empty list restores the turns.
 stratos_result stratos_builder_strict_order(stratos_builder *builder, const char *const *policies, size_t count);
 
 // Sets the share of a policy's bytes that its lower levels keep together, from 0 to 0.5. The default is 1/32.
@@ -483,7 +483,7 @@ stratos_result stratos_builder_drivers(stratos_builder *builder, const char *nam
 // Keeps to the interfaces and fabric devices in a list such as "ib0,ib1". The default is all.
 stratos_result stratos_builder_interfaces(stratos_builder *builder, const char *names);
 
-// Sets where the tcp driver listens, such as "127.0.0.1:7000". Port 0 is a free one. The default is "0.0.0.0:0".
+// Sets where the session listens, such as "127.0.0.1:7000". Port 0 is a free one. The default is "0.0.0.0:0".
 stratos_result stratos_builder_listen(stratos_builder *builder, const char *address);
 
 // Sets the key that peers must have. The default is the one in the file that the variable STRATOS_KEY_FILE names,
