@@ -134,7 +134,10 @@ impl Window {
         let round_trip = self.shares.get(&peer).and_then(|share| share.best_round_trip).unwrap_or(0);
         let wanted = (GAIN * self.bandwidth * round_trip as f64 * 1e-9) as usize;
         // Only whole slices are admitted, so a window that was rounded down would never find out about more.
-        wanted.next_multiple_of(self.slice()).max(2 * self.slice()).clamp(*self.sizes.start(), *self.sizes.end())
+        (wanted + self.slice())
+            .next_multiple_of(self.slice())
+            .max(2 * self.slice())
+            .clamp(*self.sizes.start(), *self.sizes.end())
     }
 
     /// How many bytes to grant or acknowledge at once: whole slices, about a quarter of the window.

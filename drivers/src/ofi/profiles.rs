@@ -27,9 +27,9 @@ const CARD: Profile = Profile {
 
 /// The kernel's sockets between hosts, where a write is a system call.
 const SOCKETS: Profile = Profile {
-    // At 1 Gbit/s, trades the wait behind two of the shortest against the processor time of a write for each.
-    tight_slice: 6 * 1024..=64 * 1024,
-    window: 12 * 1024..=16 * 1024 * 1024,
+    // At 1 Gbit/s, trades the wait behind three of the shortest against the processor time of a write for each.
+    tight_slice: 5 * 1024..=64 * 1024,
+    window: 10 * 1024..=16 * 1024 * 1024,
     bandwidth: 1e8,
     round_trip: 100_000,
     gather: 20_000,

@@ -16,9 +16,9 @@ const NETWORK: Profile = Profile {
     // Beyond this the two trips are a fifth of the time.
     long_eager: 32 * 1024 + 1..256 * 1024 + 1,
     loose_slice: 512 * 1024,
-    // At 1 Gbit/s, trades the wait behind two of the shortest against the processor time of a write for each.
-    tight_slice: 6 * 1024..=64 * 1024,
-    window: 12 * 1024..=16 * 1024 * 1024,
+    // At 1 Gbit/s, trades the wait behind three of the shortest against the processor time of a write for each.
+    tight_slice: 5 * 1024..=64 * 1024,
+    window: 10 * 1024..=16 * 1024 * 1024,
     bandwidth: 1e8,
     round_trip: 100_000,
     // A few times the cost of a write.
