@@ -114,7 +114,7 @@ static void wrong_settings(void) {
     REFUSED_LATER("peer_timeout", stratos_builder_peer_timeout(builder, STRATOS_FOREVER));
     REFUSED_LATER("max_rails is \"5\"", stratos_builder_max_rails(builder, 5));
     REFUSED_LATER("pigeon", stratos_builder_drivers(builder, "pigeon"));
-    REFUSED_LATER("CPU 2147483647", stratos_builder_progress(builder, INT32_MAX));
+    REFUSED_LATER("\"2147483647\", not a CPU", stratos_builder_progress(builder, INT32_MAX));
 }
 
 static void wrong_qos(void) {
