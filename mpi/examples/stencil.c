@@ -2,8 +2,8 @@
  *
  *     mpicc -O2 stencil.c -o stencil -lm && mpiexec -n 2 ./stencil [STEPS]
  *
- * It runs twice, and the only difference is one info key on each of its two communicators. The gain shows where the link
- * is the bottleneck. examples/stencil.rs is the same program in Rust. */
+ * It runs twice, and the only difference is one info key on each of its two communicators. The gain shows where the
+ * link is the bottleneck. examples/stencil.rs is the same program in Rust. */
 #include <math.h>
 #include <mpi.h>
 #include <stdio.h>
