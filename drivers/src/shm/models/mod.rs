@@ -39,7 +39,7 @@ impl End {
         assert!(self.link.senders[LANE].inject(&[1; size_of::<ShortHead>()], 1));
     }
 
-    /// Sends a frame that takes a quarter of the ring, if there is room.
+    /// Sends a frame that takes about a quarter of the ring, in parts. Gives whether there was room for all.
     fn send_quarter(&mut self) -> bool {
         let (sender, payload) = (&mut self.link.senders[LANE], vec![0; RING_SIZES[LANE] / 4 - 64]);
         let reserved = sender.reserve(1, payload.len()).map(|mut head| head.put_bytes(&[1]));
@@ -49,8 +49,11 @@ impl End {
     /// Reads a frame, if one has come.
     fn receive(&mut self) -> bool {
         let receiver = &mut self.link.receivers[LANE];
-        let payload = receiver.head().unwrap().map(|frame| frame.payload);
-        payload.map(|len| receiver.payload(&mut vec![0; len]).unwrap()).is_some()
+        let Some(mut left) = receiver.head().unwrap().map(|frame| frame.payload) else { return false };
+        while left > 0 {
+            left -= receiver.payload(&mut vec![0; left]).unwrap();
+        }
+        true
     }
 
     /// Leaves the link to the bell, unless it has traffic. The first sweep only forgets that it was used.

@@ -60,7 +60,7 @@ fn with<R>(work: impl FnOnce(&mut Memory) -> R) -> R {
 /// Runs `model` in every order of its threads, and with every value that a load may give.
 pub fn explore(model: impl Fn() + Send + Sync + 'static) {
     loom::model(move || {
-        let (wide, narrow) = (Words::new(16, atomic::AtomicU64::default), Words::new(8, atomic::AtomicU32::default));
+        let (wide, narrow) = (Words::new(32, atomic::AtomicU64::default), Words::new(8, atomic::AtomicU32::default));
         // Loom lets a `SeqCst` load give a stale value unless that was stored with `SeqCst` too.
         wide.atomics.iter().for_each(|word| word.store(0, SeqCst));
         narrow.atomics.iter().for_each(|word| word.store(0, SeqCst));
