@@ -1,5 +1,7 @@
 //! `stratos bench`, run briefly: the shape of its output and its errors, never its speeds.
 
+mod common;
+
 use std::fs::File;
 use std::io::{self, Read};
 use std::process::{Command, Output, Stdio};
@@ -9,6 +11,8 @@ use ntest::timeout;
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use serde_json::Value;
+
+use self::common::printed;
 
 const STRATOS: &str = env!("CARGO_BIN_EXE_stratos");
 const DRIVERS: [&str; 2] = ["shm", "tcp"];
@@ -47,14 +51,6 @@ fn launched(ranks: &str, args: &str) -> Command {
     let mut command = stratos();
     command.args(["run", "-n", ranks, STRATOS]);
     with_bench(command, args)
-}
-
-/// The stdout of a command that must succeed with nothing on stderr.
-#[track_caller]
-fn printed(command: &mut Command) -> String {
-    let Output { status, stdout, stderr } = command.output().unwrap();
-    assert_eq!((status.code(), String::from_utf8_lossy(&stderr).as_ref()), (Some(0), ""), "{command:?}");
-    String::from_utf8(stdout).unwrap()
 }
 
 /// Asserts that a command fails with `code`, prints no result, and gives `reason` once.

@@ -1,21 +1,18 @@
 //! What the command says of itself: its help, and its completion scripts.
 
+mod common;
+
 use std::io;
 use std::process::Command;
 
 use ntest::timeout;
 
+use self::common::printed;
+
 fn stratos(args: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_stratos"));
     command.args(args.split_whitespace());
     command
-}
-
-#[track_caller]
-fn printed(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert!(output.status.success() && output.stderr.is_empty(), "{command:?}: {output:?}");
-    String::from_utf8(output.stdout).unwrap()
 }
 
 #[test]

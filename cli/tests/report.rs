@@ -1,5 +1,7 @@
 //! The files of `stratos bench --report` and `--csv`: what they hold, and when they are left alone.
 
+mod common;
+
 use std::collections::BTreeSet;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -8,6 +10,8 @@ use std::process::{Command, Output, Stdio};
 use ntest::timeout;
 use serde_json::Value;
 use tempfile::TempDir;
+
+use self::common::printed;
 
 const STRATOS: &str = env!("CARGO_BIN_EXE_stratos");
 
@@ -36,13 +40,6 @@ impl Scratch {
     fn files(&self) -> usize {
         fs::read_dir(&self.0).unwrap().count()
     }
-}
-
-#[track_caller]
-fn printed(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert!(output.status.success() && output.stderr.is_empty(), "{command:?}: {output:?}");
-    String::from_utf8(output.stdout).unwrap()
 }
 
 #[track_caller]

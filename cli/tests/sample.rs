@@ -1,10 +1,14 @@
 //! `stratos sample`, run briefly: the shape of its output and its errors, never its speeds.
 
+mod common;
+
 use std::io;
 use std::process::{Command, Output, Stdio};
 
 use ntest::timeout;
 use serde_json::Value;
+
+use self::common::printed;
 
 const STRATOS: &str = env!("CARGO_BIN_EXE_stratos");
 
@@ -15,13 +19,6 @@ fn sample(ranks: Option<&str>, args: &str) -> Command {
     command.args(ranks.into_iter().flat_map(|ranks| ["run", "-n", ranks, STRATOS]));
     command.arg("sample").args(args.split_whitespace());
     command
-}
-
-#[track_caller]
-fn printed(command: &mut Command) -> String {
-    let Output { status, stdout, stderr } = command.output().unwrap();
-    assert_eq!((status.code(), String::from_utf8_lossy(&stderr).as_ref()), (Some(0), ""), "{command:?}");
-    String::from_utf8(stdout).unwrap()
 }
 
 #[track_caller]
